@@ -16,11 +16,11 @@ import joblib
 import psutil
 
 from benchmarks.processes import SENSITUNE, measure
-from sensitune.runs.choosing import make_executor
+from sensitune.parallel.choosing import make_executor
 from tests.commands import statistics
 from tests.durability.processes import finish, start
 from tests.durability.studies import MOODY, write_table
-from tests.runs.loopback import Cluster
+from tests.parallel.loopback import Cluster
 
 TASKS = 10_000
 

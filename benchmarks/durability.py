@@ -23,7 +23,7 @@ from tests.commands import statistics
 from tests.durability.models import STUCK
 from tests.durability.processes import finish, published, start, stored_fits, summary_from
 from tests.durability.studies import MOODY, write_table, write_tickets
-from tests.runs.loopback import Cluster, is_dead, wait_until
+from tests.parallel.loopback import Cluster, is_dead, wait_until
 
 KILLS = 50
 REPEATS = 3

@@ -9,7 +9,8 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from sensitune.runs import files, folder
+from sensitune.storage import files
+from sensitune.storage import run_dir as folder
 from sensitune.study import keys
 
 spent = Counter()

@@ -20,17 +20,17 @@ if TYPE_CHECKING:
     from sensitune.core.spans import Span as Span
     from sensitune.linear.estimators import LinearClassifier as LinearClassifier
     from sensitune.linear.estimators import LinearRegressor as LinearRegressor
-    from sensitune.search import GridSearchCV as GridSearchCV
-    from sensitune.search import RandomizedSearchCV as RandomizedSearchCV
+    from sensitune.sklearn_search import GridSearchCV as GridSearchCV
+    from sensitune.sklearn_search import RandomizedSearchCV as RandomizedSearchCV
     from sensitune.stats.score_interval import score_interval as score_interval
 
 # Imported on first use: scikit-learn alone takes longer to import than a small study takes to run.
 _HOMES = {
-    "GridSearchCV": "search",
+    "GridSearchCV": "sklearn_search",
     "InputError": "core.errors",
     "LinearClassifier": "linear.estimators",
     "LinearRegressor": "linear.estimators",
-    "RandomizedSearchCV": "search",
+    "RandomizedSearchCV": "sklearn_search",
     "Result": "api.result",
     "SensituneError": "core.errors",
     "Span": "core.spans",

@@ -7,7 +7,7 @@ import pytest
 from tests.commands import statistics, summary_of
 from tests.durability.processes import stored_fits
 from tests.durability.studies import STUDIES
-from tests.runs.loopback import CLIENT_ONLY, Cluster, wait_until
+from tests.parallel.loopback import CLIENT_ONLY, Cluster, wait_until
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sensitune.runs import resources
+from sensitune.parallel import resources
 from sensitune.study import dry_run
 from tests.commands import attempt, summary_of
 from tests.durability.studies import write_tickets

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sensitune.runs.files import PARTIAL_SUFFIX
-from sensitune.runs.folder import claim
+from sensitune.storage.files import PARTIAL_SUFFIX
+from sensitune.storage.run_dir import claim
 from tests.commands import attempt, sensitune, statistics, summary_of
 from tests.durability.processes import (
     finish,

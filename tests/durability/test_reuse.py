@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from sensitune.runs.executor import Lost
+from sensitune.parallel.executor import Lost
 from sensitune.study.fitting import FitWork
 from tests.commands import attempt, sensitune, statistics, summary_of
 from tests.durability.processes import stored_fits

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from sensitune.runs.files import PARTIAL_SUFFIX
+from sensitune.storage.files import PARTIAL_SUFFIX
 from tests.commands import codes, statistics, summary_of
 from tests.durability.models import FATAL, STUCK
 from tests.durability.processes import finish, fit_files, published, start, stored_fits
 from tests.durability.studies import MOODY, write_table, write_tickets
-from tests.runs.loopback import is_dead, wait_until
+from tests.parallel.loopback import is_dead, wait_until
 
 
 def count_files(folder):

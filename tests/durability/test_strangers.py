@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import sensitune
-from sensitune.runs.files import read_state, write_state
+from sensitune.storage.files import read_state, write_state
 from sensitune.study.ledger import LEDGER_FILE
 from tests.commands import attempt
 

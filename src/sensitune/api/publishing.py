@@ -7,8 +7,8 @@ from pathlib import Path
 from sensitune.core.summary import Summary
 from sensitune.report.page import render_page
 from sensitune.report.tables import csv_files
-from sensitune.runs.files import cannot_write, write_file
-from sensitune.runs.folder import inside
+from sensitune.storage.files import cannot_write, write_file
+from sensitune.storage.run_dir import inside
 from sensitune.study import model_folders
 from sensitune.study.config import config_text
 from sensitune.study.stored import StoredRun

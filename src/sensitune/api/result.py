@@ -13,8 +13,8 @@ from sensitune.data.arrays import inputs_like
 from sensitune.report.figures import figures
 from sensitune.report.page import render_notebook
 from sensitune.report.tables import candidate_rows, step_rows
-from sensitune.runs.files import DamagedFile
-from sensitune.runs.folder import claim, require_run
+from sensitune.storage.files import DamagedFile
+from sensitune.storage.run_dir import claim, require_run
 from sensitune.study.keys import digest
 from sensitune.study.ledger import LEDGER_FILE
 from sensitune.study.prediction_lines import decoded

@@ -11,7 +11,7 @@ from sensitune.core.summary import Finding
 from sensitune.data.checks.all import check
 from sensitune.data.corpus import Corpus, ReadOptions
 from sensitune.data.reading import read_corpus, read_test
-from sensitune.runs.folder import claim
+from sensitune.storage.run_dir import claim
 from sensitune.study.conducting import conduct
 from sensitune.study.fitter import Progress
 from sensitune.study.model_folders import write_model_folders

@@ -7,7 +7,7 @@ from sensitune.api.publishing import publish_summary
 from sensitune.api.result import Result
 from sensitune.core.errors import InputError
 from sensitune.core.summary import Comparison
-from sensitune.runs.folder import claim
+from sensitune.storage.run_dir import claim
 from sensitune.study.comparing import compare_runs
 from sensitune.study.stored import StoredRun
 from sensitune.study.summarising import summarise

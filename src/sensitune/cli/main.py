@@ -11,7 +11,7 @@ from sensitune.cli import analyses, files, stored_runs
 from sensitune.cli.output import fail
 from sensitune.core.errors import InputError, SensituneError
 from sensitune.core.version import __version__
-from sensitune.runs.interrupts import exit_on_ctrl_c
+from sensitune.parallel.interrupts import exit_on_ctrl_c
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -11,7 +11,7 @@ import numpy as np
 from sensitune.core.errors import SensituneError
 from sensitune.core.types import Array, Rows
 from sensitune.models.protocol import Fit
-from sensitune.runs.executor import Executor, Lost
+from sensitune.parallel.executor import Executor, Lost
 from sensitune.study.fitter import work_of
 from sensitune.study.fitting import FitWork
 from sensitune.study.learning import CurvePlan, full_fit

@@ -6,8 +6,8 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.data.corpus import Corpus
-from sensitune.runs.files import DamagedFile
-from sensitune.runs.folder import find_run
+from sensitune.storage.files import DamagedFile
+from sensitune.storage.run_dir import find_run
 from sensitune.study.saved_model import ROWS_FILE
 from sensitune.study.stored import StoredRun
 

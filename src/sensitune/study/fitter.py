@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Protocol, TypeAlias
 
 from sensitune.core.summary import FitCounts
-from sensitune.runs.executor import Executor, Lost
-from sensitune.runs.files import write_state
+from sensitune.parallel.executor import Executor, Lost
+from sensitune.storage.files import write_state
 from sensitune.study.fitting import Attempt, FitWork
 from sensitune.study.keys import FitKeys
 from sensitune.study.outcomes import Observer

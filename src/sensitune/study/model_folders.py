@@ -9,8 +9,8 @@ import numpy as np
 
 from sensitune.core.types import Rows
 from sensitune.core.version import RUN_FORMAT
-from sensitune.runs.files import write_file
-from sensitune.runs.folder import inside
+from sensitune.storage.files import write_file
+from sensitune.storage.run_dir import inside
 from sensitune.study.ledger import Final
 from sensitune.study.plan import keeps_step_models
 from sensitune.study.prediction_lines import line_starts, prediction_lines

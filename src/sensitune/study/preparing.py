@@ -10,7 +10,7 @@ from sensitune.data.checks.trainable import require_trainable
 from sensitune.data.corpus import Corpus
 from sensitune.models.choosing import choose_model
 from sensitune.models.protocol import Learner, Material, Model
-from sensitune.runs.resources import usable_cores
+from sensitune.parallel.resources import usable_cores
 from sensitune.stats.metrics import Metric
 from sensitune.study.keys import digest, versions
 from sensitune.study.outcomes import MOST_SCORES

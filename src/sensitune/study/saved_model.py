@@ -11,8 +11,8 @@ from sensitune.core.types import State, TaskType
 from sensitune.core.version import RUN_FORMAT
 from sensitune.data.corpus import Inputs, Layout
 from sensitune.models.protocol import Predictor
-from sensitune.runs.files import DamagedFile, read_state
-from sensitune.runs.folder import find_run, inside, require_run, require_self_contained
+from sensitune.storage.files import DamagedFile, read_state
+from sensitune.storage.run_dir import find_run, inside, require_run, require_self_contained
 
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from sensitune.core.types import State
-from sensitune.runs.files import DamagedFile, read_state, write_state
-from sensitune.runs.folder import inside
+from sensitune.storage.files import DamagedFile, read_state, write_state
+from sensitune.storage.run_dir import inside
 from sensitune.study.outcomes import Outcome
 from sensitune.study.plan import Keep
 

@@ -6,8 +6,8 @@ from typing import Any, Self, cast
 
 from sensitune.core.errors import InputError
 from sensitune.data.storing import corpus_from_state, corpus_state
-from sensitune.runs.files import read_state, write_file, write_state
-from sensitune.runs.folder import require_run
+from sensitune.storage.files import read_state, write_file, write_state
+from sensitune.storage.run_dir import require_run
 from sensitune.study.ledger import LEDGER_FILE, Ledger
 from sensitune.study.plan import Fold
 from sensitune.study.scoring import Scorings

@@ -3,8 +3,8 @@
 import sys
 
 from sensitune.data.corpus import Inputs
-from sensitune.runs.choosing import make_executor
-from sensitune.runs.executor import Executor
+from sensitune.parallel.choosing import make_executor
+from sensitune.parallel.executor import Executor
 from sensitune.study.preparing import Study
 
 # What a fit holds: its subset, encoded and transposed; and solver state and scores for each row and label.

@@ -1,0 +1,1 @@
+"""Run folders on disk: the manifest, the fit cache and model files."""
