@@ -22,7 +22,7 @@ from itertools import repeat
 from pathlib import Path
 
 from sensitune.core.errors import InputError
-from sensitune.data.checks.all import check
+from sensitune.data.checks import check
 from sensitune.data.corpus import ReadOptions
 from sensitune.data.reading import read_corpus, read_test
 from sensitune.data.storing import fingerprint

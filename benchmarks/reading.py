@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sensitune.data.checks.all import check
+from sensitune.data.checks import check
 from sensitune.data.corpus import ReadOptions
 from sensitune.data.reading import read_corpus
 from sensitune.data.streaming import stream_inputs

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from sensitune.data.arrays import corpus_from_arrays
-from sensitune.data.checks.all import check
+from sensitune.data.checks import check
 from sensitune.data.checks.similar import SIMILARITY, nearest_earlier
 from sensitune.data.units import split_units
 from tests.data.samples import messages

@@ -8,7 +8,7 @@ from pathlib import Path
 from sensitune.api.publishing import publish
 from sensitune.api.result import Result
 from sensitune.core.summary import Finding
-from sensitune.data.checks.all import check
+from sensitune.data.checks import check
 from sensitune.data.corpus import Corpus, ReadOptions
 from sensitune.data.reading import read_corpus, read_test
 from sensitune.storage.run_dir import claim

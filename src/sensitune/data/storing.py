@@ -179,3 +179,15 @@ def _content(corpus: Corpus) -> Iterator[tuple[str, Array]]:
     for name, values in (("times", corpus.times), ("weights", corpus.weights)):
         if values is not None:
             yield name, values.astype(np.float64)
+
+
+def schema(corpus: Corpus) -> list[Any]:
+    """Return the inputs' form, column names and types as a JSON value.
+
+    The fingerprint leaves these out, but a user's estimator may depend on them, so a fit's key needs both.
+    """
+    types = getattr(corpus.inputs, "dtypes", {"": getattr(corpus.inputs, "dtype", None)})
+    named = (
+        [[str(name), str(kind)] for name, kind in types.items()] if hasattr(types, "items") else str(types)
+    )
+    return [corpus.layout.form, [list(pair) for pair in corpus.layout.columns.items()], named]

@@ -15,7 +15,7 @@ from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.summary import Finding, Summary
 from sensitune.core.types import Params
 from sensitune.data.arrays import corpus_from_arrays
-from sensitune.data.checks.all import check
+from sensitune.data.checks import check
 from sensitune.models.choosing import task_of
 from sensitune.models.estimator.answers import Answers
 from sensitune.models.estimator.model import name_of
