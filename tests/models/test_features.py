@@ -8,7 +8,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import StandardScaler
 
 from sensitune.data.corpus import Layout
-from sensitune.models.features import vocabulary
 from sensitune.models.features.blocks import Features
 from sensitune.models.features.ngrams import ngram_keys
 from sensitune.synthetic import tickets
@@ -36,7 +35,7 @@ def assert_equals_refitted_vectorizer(texts, **options):
 
 
 def test_a_subset_has_the_features_of_a_vectorizer_refitted_on_it(monkeypatch):
-    monkeypatch.setattr(vocabulary, "BATCH_CHARACTERS", 2000)
+    monkeypatch.setattr("sensitune.models.features.text.BATCH_CHARACTERS", 2000)
     assert_equals_refitted_vectorizer([*tickets(600)[0], "", "Écrit à 12h, ÉCRIT écrit_2"])
 
 

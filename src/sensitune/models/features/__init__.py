@@ -1,1 +1,1 @@
-"""Inputs to sparse features. Whatever is learned comes from the given training rows alone."""
+"""Turns inputs into sparse features, with statistics learned from the given training rows alone."""

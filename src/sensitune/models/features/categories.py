@@ -1,4 +1,4 @@
-"""Categories, one-hot."""
+"""One-hot encodes categorical columns."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -11,8 +11,8 @@ from sensitune.core.types import Array, Rows, State
 _UNKNOWN = -1
 
 
-class CategoryEncoder:
-    """Takes a list of columns. A missing cell is the category "".
+class CategoryFeaturizer:
+    """One-hot encodes a list of columns. A missing cell is the category "".
 
     A category that a subset lacks leaves an empty column, whose weight stays 0: nothing is left to learn.
     """
@@ -27,8 +27,8 @@ class CategoryEncoder:
 
     @classmethod
     def start(cls, values: Sequence[Sequence[str]]) -> tuple[Self, State]:
-        encoder = cls([list(dict.fromkeys(cells)) for cells in values])
-        return encoder, encoder.parse(values)
+        featurizer = cls([list(dict.fromkeys(cells)) for cells in values])
+        return featurizer, featurizer.parse(values)
 
     def parse(self, values: Sequence[Sequence[str]]) -> State:
         codes = [

@@ -1,4 +1,4 @@
-"""Texts to the 64-bit keys of their tokens and token pairs.
+"""Hashes the tokens and token pairs of texts to 64-bit keys.
 
 A token is a lower-cased word of two or more characters, an emoji, or one character of a script that is
 written without spaces between its units of meaning. A text with no such token is read by the character.
@@ -43,7 +43,7 @@ def normalise(text: str) -> str:
 
 
 def ngram_keys(texts: Sequence[str]) -> tuple[Array, Array]:
-    """All the texts' keys in one array, and where each text's keys end."""
+    """Return all the texts' keys in one array, and the position where each text's keys end."""
     texts = [text.lower() if text.isascii() else normalise(text) for text in texts]
     joined = "".join(texts)
     codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)

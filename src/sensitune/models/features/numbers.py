@@ -1,4 +1,4 @@
-"""Numbers, scaled for a linear model."""
+"""Scales dense and sparse numbers for a linear model."""
 
 from typing import Any, Self
 
@@ -8,11 +8,14 @@ from scipy.sparse import csr_array
 from sensitune.core.types import Array, Rows, State
 
 # A value far outside the training range must not overflow single precision.
-FARTHEST = 1e12
+_LARGEST_FEATURE = 1e12
 
 
 def mean_and_spread(values: Array, weights: Array) -> tuple[Array, Array]:
-    """Weighted, by column, without the missing cells. A constant column has a spread of 1."""
+    """Return each column's weighted mean and standard deviation, ignoring missing cells.
+
+    A constant column's spread is 1, or its magnitude if that is larger.
+    """
     present = ~np.isnan(values)
     counted = present * weights[:, None]
     total = np.maximum(counted.sum(axis=0), np.finfo(float).tiny)
@@ -25,13 +28,13 @@ def mean_and_spread(values: Array, weights: Array) -> tuple[Array, Array]:
     return mean * unit, np.where(spread > 1e-13, spread * unit, np.maximum(unit, 1.0))
 
 
-class NumberEncoder:
+class NumberFeaturizer:
     """Standardises each column. A missing cell gets the mean, and a flag in a column of its own."""
 
     @classmethod
     def start(cls, values: Any) -> tuple[Self, State]:
-        encoder = cls()
-        return encoder, encoder.parse(values)
+        featurizer = cls()
+        return featurizer, featurizer.parse(values)
 
     def parse(self, values: Any) -> State:
         dense = values.toarray() if hasattr(values, "toarray") else values
@@ -46,7 +49,9 @@ class NumberEncoder:
         count, width = values.shape
         missing = np.isnan(values)
         with np.errstate(over="ignore"):
-            scaled = np.clip((values - learned["mean"]) / learned["spread"], -FARTHEST, FARTHEST)
+            scaled = np.clip(
+                (values - learned["mean"]) / learned["spread"], -_LARGEST_FEATURE, _LARGEST_FEATURE
+            )
         data = np.where(missing, 1.0, scaled).astype(np.float32)
         indices = np.arange(0, 2 * width, 2, dtype=np.int32) + missing
         indptr = np.arange(count + 1, dtype=np.int32) * width
@@ -56,16 +61,16 @@ class NumberEncoder:
         return {}
 
 
-class SparseEncoder:
-    """Keeps zeros as they are, and scales down the columns that reach beyond 1."""
+class SparseFeaturizer:
+    """Scales down the columns of a sparse matrix that exceed 1 in magnitude, and keeps zeros."""
 
     def __init__(self, width: int) -> None:
         self.width = width
 
     @classmethod
     def start(cls, values: Any) -> tuple[Self, State]:
-        encoder = cls(values.shape[1])
-        return encoder, encoder.parse(values)
+        featurizer = cls(values.shape[1])
+        return featurizer, featurizer.parse(values)
 
     def parse(self, values: Any) -> State:
         matrix = csr_array(values, dtype=np.float64, copy=True)
@@ -80,7 +85,9 @@ class SparseEncoder:
 
     def encode(self, parsed: State, rows: Rows, learned: State) -> csr_array:
         matrix = self._select(parsed, rows)
-        scaled = np.clip(matrix.data / learned["largest"][matrix.indices], -FARTHEST, FARTHEST)
+        scaled = np.clip(
+            matrix.data / learned["largest"][matrix.indices], -_LARGEST_FEATURE, _LARGEST_FEATURE
+        )
         return csr_array((scaled.astype(np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
 
     def state(self) -> State:

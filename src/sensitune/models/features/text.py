@@ -1,6 +1,7 @@
-"""Sublinear TF-IDF of n-grams that are counted once."""
+"""Turns texts into sublinear TF-IDF features. N-grams are counted once for all training subsets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -8,19 +9,25 @@ from scipy.sparse import csr_array
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array, Rows, State
-from sensitune.models.features.vocabulary import Vocabulary
+from sensitune.models.features.ngrams import ngram_keys
+
+BATCH_CHARACTERS = 1 << 19
+_FREE = -1
 
 
-class TextEncoder:
-    """An n-gram that a subset lacks gets an idf of 0, which equals leaving it out of the vocabulary."""
+class TextFeaturizer:
+    """Computes the TF-IDF of word unigrams and bigrams.
+
+    An n-gram that a subset lacks gets an idf of 0, which equals leaving it out of the vocabulary.
+    """
 
     def __init__(self, keys: Array | None = None) -> None:
         self.vocabulary = Vocabulary(keys)
 
     @classmethod
     def start(cls, values: Sequence[str]) -> tuple[Self, State]:
-        encoder = cls()
-        return encoder, encoder.vocabulary.count(values, grow=True)
+        featurizer = cls()
+        return featurizer, featurizer.vocabulary.count(values, grow=True)
 
     def parse(self, values: Sequence[str]) -> State:
         return self.vocabulary.count(values, grow=False)
@@ -35,7 +42,9 @@ class TextEncoder:
         most = int((starts[rows + 1] - starts[rows]).sum())
         indptr = np.zeros(len(rows) + 1, np.int32)
         indices, data = np.empty(most, np.int32), np.empty(most, np.float32)
-        _weigh(starts, parsed["indices"], parsed["frequency"], rows, learned["idf"], indptr, indices, data)
+        _tfidf_rows(
+            starts, parsed["indices"], parsed["frequency"], rows, learned["idf"], indptr, indices, data
+        )
         entries = indptr[-1]
         return csr_array((data[:entries], indices[:entries], indptr), shape=(len(rows), len(self.vocabulary)))
 
@@ -60,7 +69,7 @@ def _inverse_frequency(
 
 
 @kernel()
-def _weigh(
+def _tfidf_rows(
     starts: Array,
     columns: Array,
     frequency: Array,
@@ -70,6 +79,7 @@ def _weigh(
     indices: Array,
     data: Array,
 ) -> None:
+    """Write the L2-normalised TF-IDF of `rows` into the CSR arrays `indptr`, `indices` and `data`."""
     written = 0
     for position in range(len(rows)):
         first, squares = written, 0.0
@@ -82,3 +92,89 @@ def _weigh(
         for entry in range(first, written):
             data[entry] *= scale
         indptr[position + 1] = written
+
+
+class Vocabulary:
+    """Maps n-gram keys to columns, in order of first appearance, with an open-addressed hash table."""
+
+    def __init__(self, keys: Array | None = None) -> None:
+        self._keys = np.empty(0, np.uint64) if keys is None else keys
+        self._size = len(self._keys)
+        self._reserve(self._size)
+
+    def __len__(self) -> int:
+        return self._size
+
+    @property
+    def keys(self) -> Array:
+        return self._keys[: self._size]
+
+    def count(self, texts: Sequence[str], *, grow: bool) -> State:
+        """Return the CSR arrays of 1 + log(count). Unknown n-grams are added if `grow`, else dropped."""
+        lengths, columns, counts = [np.zeros(1, np.int64)], [np.empty(0, np.int32)], [np.empty(0, np.float32)]
+        for batch in _batches(texts):
+            keys, ends = ngram_keys(batch)
+            if grow and self._size + len(keys) > len(self._keys):
+                self._reserve(2 * self._size + len(keys))
+            found = np.empty(len(keys), np.int32)
+            self._size = _look_up(keys, self._slots, self._keys, self._size, grow, found)
+            tally, length = np.empty(len(keys), np.float32), np.empty(len(batch), np.int64)
+            entries = _merge_repeats(found, ends, np.full(self._size, _FREE, np.int32), tally, length)
+            lengths.append(length)
+            columns.append(found[:entries])
+            counts.append(tally[:entries])
+        return {
+            "indptr": np.cumsum(np.concatenate(lengths)),
+            "indices": np.concatenate(columns),
+            "frequency": np.concatenate(counts),
+        }
+
+    def _reserve(self, capacity: int) -> None:
+        known = np.array(self.keys)
+        self._keys = np.empty(capacity, np.uint64)
+        self._slots = np.full(1 << (2 * capacity).bit_length(), _FREE, np.int32)
+        _look_up(known, self._slots, self._keys, 0, True, np.empty(len(known), np.int32))
+
+
+def _batches(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    filled = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) // BATCH_CHARACTERS
+    bounds = [0, *(np.flatnonzero(np.diff(filled)) + 1).tolist(), len(texts)]
+    return (texts[start:end] for start, end in pairwise(bounds))
+
+
+@kernel()
+def _look_up(keys: Array, slots: Array, known: Array, size: int, grow: bool, columns: Array) -> int:
+    """Write each key's column into `columns`, and return the vocabulary's new size."""
+    mask = len(slots) - 1
+    for position in range(len(keys)):
+        key = keys[position]
+        slot = np.int64(key >> np.uint64(1)) & mask
+        while slots[slot] != _FREE and known[slots[slot]] != key:
+            slot = (slot + 1) & mask
+        if grow and slots[slot] == _FREE:
+            slots[slot], known[size] = size, key
+            size += 1
+        columns[position] = slots[slot]
+    return size
+
+
+@kernel()
+def _merge_repeats(columns: Array, ends: Array, entry_of: Array, tally: Array, lengths: Array) -> int:
+    """Compact `columns` in place to one entry per text and column, and count the entries."""
+    entries, start = 0, 0
+    for text in range(len(ends)):
+        first = entries
+        for position in range(start, ends[text]):
+            column = columns[position]
+            if column == _FREE:
+                continue
+            if entry_of[column] >= first:
+                tally[entry_of[column]] += 1
+            else:
+                entry_of[column], columns[entries], tally[entries] = entries, column, 1
+                entries += 1
+        for entry in range(first, entries):
+            if tally[entry] > 1:
+                tally[entry] = 1 + np.log(tally[entry])
+        lengths[text], start = entries - first, ends[text]
+    return entries
