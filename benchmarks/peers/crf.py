@@ -21,7 +21,7 @@ from sensitune.core.spans import Span
 from sensitune.data.corpus import ReadOptions
 from sensitune.data.reading import read_corpus
 from sensitune.models.extraction.custom import CustomExtractor
-from sensitune.models.extraction.habits import RARE
+from sensitune.models.extraction.field_profile import RARE
 from sensitune.models.extraction.tokens import tokenize
 from sensitune.models.protocol import Material
 from sensitune.study.sets import Sets

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sensitune.models.extraction.features import encode
+from sensitune.models.extraction.mining import WorkingSet
 from sensitune.models.extraction.scorer import SPAN_PLACES, place_count, renumbered, scan
 from sensitune.models.extraction.tokens import tokenize
-from sensitune.models.extraction.working_set import WorkingSet
 from tests.extraction.synthetic import invoices, trained
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
@@ -37,7 +37,7 @@ def test_a_documents_features_depend_on_no_other(texts):
     for row, text in enumerate(texts):
         alone, own = encode([text]), together.tokens.of_documents(np.array([row]))
         assert np.array_equal(alone.buckets[alone.features], together.buckets[together.features[own]])
-        assert np.array_equal(alone.traits, together.traits[own])
+        assert np.array_equal(alone.token_hashes, together.token_hashes[own])
 
 
 def test_the_search_finds_what_scoring_every_spans_row_finds():

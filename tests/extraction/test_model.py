@@ -11,7 +11,7 @@ from sensitune.core.errors import InputError
 from sensitune.core.spans import Span
 from sensitune.linear.solvers import CLASSIFICATION_SOLVERS
 from sensitune.models.extraction import learner as learner_module
-from sensitune.models.extraction.line_items import line_items
+from sensitune.models.extraction.extractor import line_items
 from sensitune.models.extraction.model import ExtractionModel, restore
 from sensitune.storage.files import read_state, write_state
 from tests.extraction.synthetic import (

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sensitune.core.spans import Span
-from sensitune.models.extraction.forms import Normaliser
+from sensitune.models.extraction.field_profile import Normaliser
 from sensitune.study.extraction.gold import Gold
 from tests.extraction.synthetic import corpus_of
 

@@ -1,1 +1,1 @@
-"""Field extraction: the built-in span model, and the wrapper for users' extractors."""
+"""Extracts fields from documents, with the built-in span model or with a user's extractor."""

@@ -1,4 +1,4 @@
-"""Amounts: read with either decimal mark, and written the way that a field's gold values are."""
+"""Parses amounts with either decimal mark, and formats them the way that a field's gold values are."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from itertools import product
 import regex
 
 # None lets the parser judge which mark is the decimal one.
-READINGS = (None, ".", ",")
+DECIMAL_MARKS = (None, ".", ",")
 CURRENCY = r"(?:\p{Lu}{0,3}\p{Sc}|\p{Lu}{3}|[円元원])"
 _PARTS = regex.compile(rf"((?:{CURRENCY} ?)?)(-?\d(?:[\d.,' ]{{0,30}}\d)?)((?: ?{CURRENCY}| ?%)?)")
 _NEGATIVE = regex.compile(r"^\D*[-−]\s?\p{Sc}?\d|\d\s?-$|^\(.*\)$")
@@ -21,6 +21,8 @@ _DECIMALS: tuple[int | str, ...] = (2, "written", "shortest", "float", 0, 1, 3, 
 
 @dataclass(frozen=True)
 class AmountForm:
+    """Rewrites an amount in one format. `reading` is the text's decimal mark, or None to guess it."""
+
     reading: str | None
     decimal_mark: str
     thousands: str
@@ -37,6 +39,7 @@ class AmountForm:
         return prefix + digits.translate({ord(","): self.thousands, ord("."): self.decimal_mark}) + suffix
 
     def _places(self, amount: Decimal) -> int:
+        """Return how many decimals to write."""
         if isinstance(self.decimals, int):
             return self.decimals
         written = f"{amount:f}".partition(".")[2]
@@ -46,24 +49,24 @@ class AmountForm:
 
 
 def amount_parts(value: str) -> tuple[str, str, str] | None:
-    """The prefix, the number and the suffix of a value that is an amount."""
+    """Split a value into its prefix, number and suffix. Return None if it is not an amount."""
     match = _PARTS.fullmatch(value)
     return None if match is None else (match[1], match[2], match[3])
 
 
 @lru_cache(maxsize=1024)
 def amount_forms(text: str, value: str) -> tuple[AmountForm, ...]:
-    """The forms, without affixes, that turn this text into this value's number."""
+    """Return the forms, without affixes, that turn this text into this value's number."""
     parts = amount_parts(value)
     if parts is None:
         return ()
-    choices = product(READINGS, _SEPARATORS, _DECIMALS)
+    choices = product(DECIMAL_MARKS, _SEPARATORS, _DECIMALS)
     forms = (AmountForm(reading, *separators, decimals) for reading, separators, decimals in choices)
     return tuple(form for form in forms if form(text) == parts[1])
 
 
 def usual_affixes(pairs: Sequence[tuple[str, str]]) -> tuple[tuple[str | None, str, str], ...]:
-    """For each currency that the texts name, what most often stands around the gold number."""
+    """Return the commonest prefix and suffix of the gold values, for each currency in the texts."""
     amounts = ((text, parts) for text, value in pairs if (parts := amount_parts(value)))
     votes = Counter((read_amount(text, None)[1], parts[0], parts[2]) for text, parts in amounts)
     usual: dict[str | None, tuple[str | None, str, str]] = {}
@@ -74,7 +77,7 @@ def usual_affixes(pairs: Sequence[tuple[str, str]]) -> tuple[tuple[str | None, s
 
 @lru_cache(maxsize=1 << 16)
 def read_amount(text: str, reading: str | None) -> tuple[Decimal | None, str | None]:
-    """The amount, and the currency as the text writes it."""
+    """Parse the amount in a text, and return it with the currency as the text writes it."""
     from price_parser import Price
 
     price = Price.fromstring(text, decimal_separator=reading)

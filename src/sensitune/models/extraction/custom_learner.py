@@ -12,7 +12,7 @@ from sensitune.core.types import Params, Rows, State
 from sensitune.data.corpus import take_inputs
 from sensitune.models.estimator.pickled import pickled_state
 from sensitune.models.extraction.examples import field_examples, place_gold
-from sensitune.models.extraction.habits import Habits
+from sensitune.models.extraction.field_profile import FieldProfile
 from sensitune.models.extraction.settings import settings_of
 from sensitune.models.extraction.tokens import tokenize
 from sensitune.models.protocol import Material
@@ -43,7 +43,8 @@ class CustomLearner:
             for own in distinct
         ]
         habits = {
-            label: Habits.learn(examples, rows) for label, examples in zip(labels, self.examples, strict=True)
+            label: FieldProfile.learn(examples, rows)
+            for label, examples in zip(labels, self.examples, strict=True)
         }
         return CustomFit(self.material, CustomPredictor(fitted, habits, self.material.seed))
 
@@ -68,7 +69,7 @@ class CustomLearner:
 class CustomPredictor:
     # Each trained extractor, with the fields that are taken from it.
     fitted: list[tuple[Any, set[str]]]
-    habits: dict[str, Habits]
+    habits: dict[str, FieldProfile]
     seed: int
 
     def predict(self, inputs: Sequence[str]) -> SpanPredictions:

@@ -1,4 +1,4 @@
-"""Dates: read in any language, and written the way that a field's gold values are."""
+"""Parses dates in any language, and formats them the way that a field's gold values are."""
 
 import re
 import threading
@@ -33,7 +33,10 @@ _PARSING = threading.Lock()
 
 @dataclass(frozen=True)
 class DateForm:
-    """`order` settles how 04/03/07 is read. `pieces` alternate literal text and the names in `_STYLES`."""
+    """Rewrites a date in one format.
+
+    `order` settles how 04/03/07 is read. `pieces` alternate literal text and the names in `_STYLES`.
+    """
 
     order: str
     pieces: tuple[str, ...]
@@ -48,7 +51,7 @@ class DateForm:
         return "".join(written[piece] if place % 2 else piece for place, piece in enumerate(self.pieces))
 
     def with_other_orders(self, pairs: Iterable[tuple[str, str]]) -> Self:
-        """From (text, gold value) pairs."""
+        """Learn from (text, gold value) pairs which ways of writing need another day-month-year order."""
         forms = {order: replace(self, order=order) for order in (self.order, *ORDERS)}
         votes: dict[str, Counter[str]] = defaultdict(Counter)
         for text, value in pairs:
@@ -59,6 +62,7 @@ class DateForm:
 
 
 def _outline(text: str) -> str:
+    """Reduce a date to its way of writing: "3 May 07" becomes "0 a 0"."""
     return re.sub(r"\d\d?", "0", re.sub(r"[^\W\d]+", "a", text))
 
 
@@ -68,7 +72,7 @@ def looks_like_date(value: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def date_forms(text: str, value: str) -> tuple[DateForm, ...]:
-    """The forms that turn this text into this value."""
+    """Return the forms that turn this text into this value."""
     days = {order: read_date(text, order) for order in ORDERS if looks_like_date(value)}
     return tuple(
         DateForm(order, pieces) for order, day in days.items() if day for pieces in _layouts(day, value)
@@ -101,6 +105,7 @@ def _parser(order: str, has_words: bool) -> Any:
 
 @lru_cache(maxsize=1 << 14)
 def _parts(day: date) -> dict[str, str]:
+    """Write the day's year, month and day in each of `_STYLES`."""
     name = _MONTHS[day.month - 1]
     numbers = {"year": day.year, "short_year": day.year % 100, "month": day.month, "day": day.day}
     return {
@@ -111,6 +116,7 @@ def _parts(day: date) -> dict[str, str]:
 
 
 def _layouts(day: date, value: str) -> Iterator[tuple[str, ...]]:
+    """Yield each `DateForm.pieces` that writes this day as this value."""
     written = _parts(day)
     for styles in product(*([style for style in part if written[style] in value] for part in _STYLES)):
         for arranged in permutations(styles):

@@ -1,4 +1,4 @@
-"""Each field's gold as spans of tokens. Each document is placed on its own, so nothing is learned."""
+"""Locates each field's gold values as spans of tokens. Documents are independent, so nothing is learned."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from sensitune.core.spans import Span
 from sensitune.core.types import Array
-from sensitune.models.extraction.locating import Locator, Place
+from sensitune.models.extraction.locating import Place, ValueLocator
 from sensitune.models.extraction.tokens import Tokens
 
 # In tokens. The search for spans takes time in proportion to the longest value.
@@ -17,7 +17,7 @@ LONGEST_VALUE = 512
 
 
 class Placed(NamedTuple):
-    """A gold value and all the places where it stands: none when it is not in the text."""
+    """Holds a gold value and all the places where it stands: none when it is not in the text."""
 
     document: int
     gold: Span
@@ -28,7 +28,7 @@ class Placed(NamedTuple):
 
 @dataclass(frozen=True)
 class FieldExamples:
-    """Spans are (first, last) tokens of the whole corpus. Arrays of documents have an entry for each."""
+    """Holds one field's gold spans, as (first, last) tokens counted over the whole corpus."""
 
     spans: Array
     owners: Array
@@ -38,17 +38,18 @@ class FieldExamples:
     # By document: its gold values; whether one has no offsets, so that its every occurrence is in `spans`;
     # whether a value is there twice; whether one belongs to a line item.
     counts: Array
-    bare: Array
+    offsetless: Array
     repeats: Array
     itemised: Array
 
 
 def place_gold(texts: Sequence[str], tokens: Tokens, targets: Iterable[Sequence[Span]]) -> Iterator[Placed]:
+    """Yield every gold value with its places, from its offsets or else by searching the text."""
     for document, (text, golds) in enumerate(zip(texts, targets, strict=True)):
         if not golds:
             continue
         own = slice(tokens.bounds[document], tokens.bounds[document + 1])
-        locator = Locator(text, tokens.starts[own].tolist(), tokens.ends[own].tolist())
+        locator = ValueLocator(text, tokens.starts[own].tolist(), tokens.ends[own].tolist())
         in_field = Counter(gold.label for gold in golds)
         for gold in golds:
             if gold.start is None or gold.end is None:
@@ -63,6 +64,7 @@ def place_gold(texts: Sequence[str], tokens: Tokens, targets: Iterable[Sequence[
 def field_examples(
     texts: Sequence[str], tokens: Tokens, targets: Iterable[Sequence[Span]], labels: Sequence[str]
 ) -> list[FieldExamples]:
+    """Collect the examples of each label, leaving out spans longer than `LONGEST_VALUE`."""
     by_field: dict[str, list[Placed]] = defaultdict(list)
     for placed in place_gold(texts, tokens, targets):
         places = [(first, last) for first, last in placed.places if last - first < LONGEST_VALUE]
@@ -94,14 +96,14 @@ def _examples(texts: Sequence[str], tokens: Tokens, field: list[Placed]) -> Fiel
         pairs,
         echoes=corpus_wide([(one.document, *place) for one in field for place in one.echoes])[0],
         counts=documents([one.document for one in field]),
-        bare=documents([one.document for one in field if one.gold.start is None]) > 0,
+        offsetless=documents([one.document for one in field if one.gold.start is None]) > 0,
         repeats=documents([document for (document, _), times in alike.items() if times > 1]) > 0,
         itemised=documents([one.document for one in field if one.gold.item is not None]) > 0,
     )
 
 
 def overlapping(fields: Sequence[FieldExamples]) -> Array:
-    """A row of (document, field, later field) for each document in which two fields share a token."""
+    """Return a row of (document, field, later field) wherever two fields share a token."""
     entries = sorted(
         (first, last, owner, field)
         for field, examples in enumerate(fields)

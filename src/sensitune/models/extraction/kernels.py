@@ -1,4 +1,4 @@
-"""The loops over spans: their features, and the search for those that score highest.
+"""Builds the features of spans and searches for the highest-scoring ones, in numba.
 
 A span's features are its first token's, its last token's, the mean of its tokens' own features, and a few of
 the span as a whole. The first three add up from per-token scores, so no span's row is built to score it.
@@ -16,10 +16,10 @@ FIRST, LAST, INSIDE, WHOLE = range(4)
 ROLES = 4
 SPAN_BITS, SPAN_FEATURES = 20, 10
 OWN_VALUE, CONTEXT_VALUE, SPAN_VALUE = 0.3, 0.15, 0.45
-# The columns of `Encoded.traits`.
+# The columns of `EncodedTexts.traits`.
 _WORD, _SHAPE, _WORD_BEFORE, _WORD_AFTER, _SHAPE_BEFORE, _SHAPE_AFTER, _GAP_BEFORE, _GAP_AFTER = range(8)
 # Hashes of a span's words, of its shapes, and of those without repeats; and its line breaks.
-Reading: TypeAlias = tuple[int, int, int, int]
+SpanHashes: TypeAlias = tuple[int, int, int, int]
 
 
 @kernel(inline="always")
@@ -33,41 +33,50 @@ def _bucket(slot: int, left: int, right: int) -> np.uint64:
 
 
 @kernel(_nrt=False)
-def _read_on(traits: Array, first: int, begin: int, end: int, line_gap: int, read: Reading) -> Reading:
-    """Take the tokens from `begin` up to `end` into what was read of the span that starts at `first`."""
-    text, shapes, sketch, breaks = read
+def _extend_hashes(
+    token_hashes: Array, first: int, begin: int, end: int, line_gap: int, hashes: SpanHashes
+) -> SpanHashes:
+    """Add the tokens from `begin` up to `end` to the hashes of the span that starts at `first`."""
+    text, shapes, sketch, breaks = hashes
     for token in range(begin, end):
-        text, shapes = _mix(text, traits[token, _WORD]), _mix(shapes, traits[token, _SHAPE])
-        if token == first or traits[token, _SHAPE] != traits[token - 1, _SHAPE]:
-            sketch = _mix(sketch, traits[token, _SHAPE])
-        breaks += (token > first) & (traits[token, _GAP_BEFORE] == line_gap)
+        text, shapes = _mix(text, token_hashes[token, _WORD]), _mix(shapes, token_hashes[token, _SHAPE])
+        if token == first or token_hashes[token, _SHAPE] != token_hashes[token - 1, _SHAPE]:
+            sketch = _mix(sketch, token_hashes[token, _SHAPE])
+        breaks += (token > first) & (token_hashes[token, _GAP_BEFORE] == line_gap)
     return text, shapes, sketch, breaks
 
 
 @kernel(_nrt=False)
-def _span_buckets(traits: Array, first: int, last: int, read: Reading) -> tuple[np.uint64, ...]:
-    text, shapes, sketch, breaks = read
+def _span_buckets(token_hashes: Array, first: int, last: int, hashes: SpanHashes) -> tuple[np.uint64, ...]:
+    """Return the hash buckets of the features of the span as a whole."""
+    text, shapes, sketch, breaks = hashes
     length = last - first + 1
-    gaps = traits[first, _GAP_BEFORE] * 8 + traits[last, _GAP_AFTER]
+    gaps = token_hashes[first, _GAP_BEFORE] * 8 + token_hashes[last, _GAP_AFTER]
     return (
         _bucket(0, text, 0),
         _bucket(1, shapes, 0),
         _bucket(2, length if length < 8 else 5 + int(np.sqrt(length * 1.5)), 0),
         _bucket(3, min(breaks, 6), gaps),
-        _bucket(4, traits[first, _WORD_BEFORE], traits[last, _WORD_AFTER]),
-        _bucket(5, shapes, traits[first, _WORD_BEFORE]),
-        _bucket(6, shapes, traits[last, _WORD_AFTER]),
-        _bucket(7, traits[first, _WORD], traits[last, _WORD]),
-        _bucket(8, _mix(sketch, traits[first, _SHAPE_BEFORE]), traits[last, _SHAPE_AFTER]),
+        _bucket(4, token_hashes[first, _WORD_BEFORE], token_hashes[last, _WORD_AFTER]),
+        _bucket(5, shapes, token_hashes[first, _WORD_BEFORE]),
+        _bucket(6, shapes, token_hashes[last, _WORD_AFTER]),
+        _bucket(7, token_hashes[first, _WORD], token_hashes[last, _WORD]),
+        _bucket(8, _mix(sketch, token_hashes[first, _SHAPE_BEFORE]), token_hashes[last, _SHAPE_AFTER]),
         _bucket(9, sketch, gaps),
     )
 
 
 @kernel()
 def span_rows(
-    features: Array, own: int, traits: Array, line_gap: int, spans: Array, column_of: Array, columns: int
+    features: Array,
+    own: int,
+    token_hashes: Array,
+    line_gap: int,
+    spans: Array,
+    column_of: Array,
+    columns: int,
 ) -> tuple[Array, Array, Array, Array]:
-    """The spans' rows as CSR arrays, and the places of the features that were given new columns.
+    """Return the spans' rows as CSR arrays, and the places of the features that were given new columns.
 
     A feature's place is its span bucket, or after those its position and role. `column_of` maps places to
     columns counted from 1, and is extended beyond the `columns` that it holds.
@@ -83,7 +92,10 @@ def span_rows(
     for row in range(len(spans)):
         first, last = spans[row, 0], spans[row, 1]
         buckets = _span_buckets(
-            traits, first, last, _read_on(traits, first, first, last + 1, line_gap, (0, 0, 0, 0))
+            token_hashes,
+            first,
+            last,
+            _extend_hashes(token_hashes, first, first, last + 1, line_gap, (0, 0, 0, 0)),
         )
         for item in range(SPAN_FEATURES + 2 * width + lengths[row] * own):
             if item < SPAN_FEATURES:
@@ -113,7 +125,7 @@ def span_rows(
 
 @kernel()
 def token_scores(features: Array, own: int, tokens: Array, table: Array, unit: float) -> Array:
-    """Each token's score in each role. `table` holds weights by place, as whole numbers of `unit`."""
+    """Score each token in each role. `table` holds weights by place, as whole numbers of `unit`."""
     scores = np.empty((len(tokens), 3), np.float32)
     weights = table[1 << SPAN_BITS :]
     for row in range(len(tokens)):
@@ -137,7 +149,7 @@ def token_scores(features: Array, own: int, tokens: Array, table: Array, unit: f
 @kernel()
 def best_spans(
     scores: Array,
-    traits: Array,
+    token_hashes: Array,
     line_gap: int,
     lows: Array,
     highs: Array,
@@ -148,7 +160,7 @@ def best_spans(
     floor: float,
     known: Array,
 ) -> tuple[Array, Array]:
-    """For each first token, the best span above `floor`, and the best that is not `known`.
+    """Find for each first token the best span above `floor`, and the best that is not `known`.
 
     Returns their lengths, or 0, and their scores, each of shape (2, tokens). Documents run from `lows` up to
     `highs`, and `scores` has their tokens in that order. `known` holds `first << 20 | length`, rising. The
@@ -159,37 +171,37 @@ def best_spans(
     for document in range(len(lows)):
         for first in range(lows[document], highs[document]):
             to_beat = best[0, row] = floor
-            opening, inside, read, read_to = scores[row, FIRST], 0.0, (0, 0, 0, 0), first
+            opening, inside, hashes, hashed_to = scores[row, FIRST], 0.0, (0, 0, 0, 0), first
             for length in range(1, min(longest, highs[document] - first) + 1):
                 inside += scores[row + length - 1, INSIDE]
                 ends = opening + scores[row + length - 1, LAST]
                 if (ends + reach - to_beat) * length + inside <= 0:
                     continue
-                read = _read_on(traits, first, read_to, first + length, line_gap, read)
-                read_to, whole = first + length, 0
-                for bucket in _span_buckets(traits, first, read_to - 1, read):
+                hashes = _extend_hashes(token_hashes, first, hashed_to, first + length, line_gap, hashes)
+                hashed_to, whole = first + length, 0
+                for bucket in _span_buckets(token_hashes, first, hashed_to - 1, hashes):
                     whole += table[bucket]
                 score = ends + inside / length + min(reach, whole * SPAN_VALUE * unit)
                 if score > best[0, row]:
                     lengths[0, row], best[0, row] = length, score
-                if score > to_beat and not _holds(known, first << 20 | length):
+                if score > to_beat and not _contains(known, first << 20 | length):
                     lengths[1, row], best[1, row], to_beat = length, score, score
             row += 1
     return lengths, best
 
 
 @kernel(_nrt=False)
-def _holds(rising: Array, key: int) -> bool:
-    low, high = 0, len(rising)
+def _contains(sorted_keys: Array, key: int) -> bool:
+    low, high = 0, len(sorted_keys)
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if rising[middle] < key else (low, middle)
-    return low < len(rising) and rising[low] == key
+        low, high = (middle + 1, high) if sorted_keys[middle] < key else (low, middle)
+    return low < len(sorted_keys) and sorted_keys[low] == key
 
 
 @kernel()
 def without_overlaps(spans: Array, fields: Array, owners: Array, single: Array, exclusive: Array) -> Array:
-    """Which of the spans to keep. They come best first in each document, and count its tokens from 0.
+    """Mark the spans to keep. They come best first in each document, and count its tokens from 0.
 
     A `single` field keeps one span in a document. Two fields that are `exclusive` share no token.
     """

@@ -1,4 +1,4 @@
-"""Training the built-in extractor on subsets of one corpus."""
+"""Trains the built-in extractor on subsets of one corpus."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,16 +9,15 @@ import numpy as np
 from sensitune.core.spans import SpanPredictions
 from sensitune.core.types import Array, Params, Rows, State
 from sensitune.models.extraction.examples import FieldExamples, field_examples, overlapping
-from sensitune.models.extraction.extractor import Extractor, Field
+from sensitune.models.extraction.extractor import Extractor, FieldModel
 from sensitune.models.extraction.features import encode
-from sensitune.models.extraction.habits import RARE, Habits
-from sensitune.models.extraction.lesson import Lesson
-from sensitune.models.extraction.mining import Mined, mine
+from sensitune.models.extraction.field_profile import RARE, FieldProfile
+from sensitune.models.extraction.mining import FieldFit, FieldTrainingSet, mine
 from sensitune.models.extraction.settings import DEFAULTS, settings_of
 from sensitune.models.protocol import Material
 
 # Over all fields. A problem that is kept saves time at the next cost, for about 24 bytes an entry.
-_KEPT_ENTRIES = 5_000_000
+_MAX_CACHED_ENTRIES = 5_000_000
 
 
 class ExtractionLearner:
@@ -44,14 +43,17 @@ class ExtractionLearner:
         rows = np.sort(rows)
         settings = [{**DEFAULTS, **settings_of(params, label)} for label in self.labels]
         if previous and np.array_equal(previous.rows, rows):
-            lessons, exclusive = [field.lesson for field in previous.mined], previous.extractor.exclusive
+            training_sets, exclusive = (
+                [field.training for field in previous.mined],
+                previous.extractor.exclusive,
+            )
         else:
-            lessons = [self._lesson(examples, rows) for examples in self.examples]
+            training_sets = [self._training_set(examples, rows) for examples in self.examples]
             exclusive = self._exclusive(rows)
-        starts = previous.mined if previous else [None] * len(lessons)
-        mined = list(self._pool.map(mine, lessons, settings, starts))
+        starts = previous.mined if previous else [None] * len(training_sets)
+        mined = list(self._pool.map(mine, training_sets, settings, starts))
         fields = [
-            Field(one.scorer, own["threshold"], one.lesson.habits)
+            FieldModel(one.scorer, own["threshold"], one.training.profile)
             for one, own in zip(mined, settings, strict=True)
         ]
         return ExtractionFit(self, rows, mined, Extractor(self.labels, fields, exclusive))
@@ -59,11 +61,12 @@ class ExtractionLearner:
     def shared_state(self) -> State:
         return {}
 
-    def _lesson(self, examples: FieldExamples, rows: Rows) -> Lesson:
-        habits, room = Habits.learn(examples, rows), _KEPT_ENTRIES // len(self.labels)
-        return Lesson(self.encoded, examples, rows, self.weights, self.balance, habits, room)
+    def _training_set(self, examples: FieldExamples, rows: Rows) -> FieldTrainingSet:
+        profile, entries = FieldProfile.learn(examples, rows), _MAX_CACHED_ENTRIES // len(self.labels)
+        return FieldTrainingSet(self.encoded, examples, rows, self.weights, self.balance, profile, entries)
 
     def _exclusive(self, rows: Rows) -> Array:
+        """Mark the pairs of fields that rarely overlap in these rows, and so may not in predictions."""
         together = np.zeros((len(self.labels),) * 2)
         _, first, second = self.overlaps[np.isin(self.overlaps[:, 0], rows)].T
         np.add.at(together, (first, second), 1)
@@ -73,9 +76,11 @@ class ExtractionLearner:
 
 @dataclass(frozen=True)
 class ExtractionFit:
+    """Holds an extractor fitted on `rows`, with what the next fit needs for a warm start."""
+
     learner: ExtractionLearner
     rows: Rows
-    mined: list[Mined]
+    mined: list[FieldFit]
     extractor: Extractor
 
     @property

@@ -1,4 +1,4 @@
-"""Where a gold value that has no offsets stands in its text."""
+"""Finds where a gold value that has no offsets stands in its text."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import regex
 
 from sensitune.core.spans import collapsed
-from sensitune.models.extraction.amounts import CURRENCY, READINGS, amount_parts, read_amount
+from sensitune.models.extraction.amounts import CURRENCY, DECIMAL_MARKS, amount_parts, read_amount
 from sensitune.models.extraction.dates import ORDERS, looks_like_date, read_date
 
 # First and last token, counted within the document.
@@ -25,14 +25,14 @@ _NUMBER_JOINT = regex.compile(r"(?<=\d)[.,]\d|(?<=\d[.,])\d")
 _DATE_REACH, _MONTH_REACH = 6, 3
 
 
-class Locator:
-    """One document, with the characters at which its tokens start and end."""
+class ValueLocator:
+    """Finds values in one document, given the characters at which its tokens start and end."""
 
     def __init__(self, text: str, starts: list[int], ends: list[int]) -> None:
         self.text, self.starts, self.ends = text, starts, ends
 
     def places(self, value: str) -> list[Place]:
-        """Every occurrence, ignoring spacing and case; or else the same date or amount in another form."""
+        """Find every occurrence, ignoring spacing and case, or else the same date or amount."""
         value = collapsed(value)
         literal = self.occurrences(value)
         whole = [place for place in literal if not self._cuts_a_number(place)]
@@ -44,7 +44,7 @@ class Locator:
         return self._unspaced.find(value)
 
     def covering(self, start: int, end: int) -> Place:
-        """The tokens that these characters touch. With none, the last comes before the first."""
+        """Return the first and last token that these characters touch. With none, last < first."""
         return bisect_right(self.ends, start), bisect_left(self.starts, end) - 1
 
     @cached_property
@@ -52,12 +52,12 @@ class Locator:
         return [self.text[start:end].casefold() for start, end in zip(self.starts, self.ends, strict=True)]
 
     @cached_property
-    def _unspaced(self) -> "_Squeezed":
-        return _Squeezed(self._words)
+    def _unspaced(self) -> "_JoinedWords":
+        return _JoinedWords(self._words)
 
     @cached_property
-    def _unpunctuated(self) -> "_Squeezed":
-        return _Squeezed([word if word[0].isalnum() else "" for word in self._words])
+    def _unpunctuated(self) -> "_JoinedWords":
+        return _JoinedWords([word if word[0].isalnum() else "" for word in self._words])
 
     @cached_property
     def _amounts_by_digits(self) -> dict[str, list[Any]]:
@@ -68,7 +68,7 @@ class Locator:
 
     @cached_property
     def _numbers(self) -> dict[int, int]:
-        """By token, those short enough to be part of a date."""
+        """Map tokens to their numbers, for those short enough to be part of a date."""
         return {at: int(word) for at, word in enumerate(self._words) if word.isdecimal() and len(word) <= 8}
 
     def _cuts_a_number(self, place: Place) -> bool:
@@ -83,7 +83,7 @@ class Locator:
         # A currency belongs to the span where the value names one, since the value's may follow from it.
         groups += ["before", "after"] if parts[0] or parts[2] else []
         for match in self._amounts_by_digits[_significant_digits(parts[1])]:
-            if any(read_amount(match["number"], reading)[0] == abs(wanted) for reading in READINGS):
+            if any(read_amount(match["number"], reading)[0] == abs(wanted) for reading in DECIMAL_MARKS):
                 covered = [match.span(group) for group in groups if match[group]]
                 yield self.covering(min(covered)[0], max(covered)[1])
 
@@ -98,7 +98,7 @@ class Locator:
                 yield first, last
 
     def _windows(self, day: date) -> Iterator[Place]:
-        """Runs of tokens that hold this day and year. Parsing is slow, so nothing else is parsed."""
+        """Yield the runs of tokens that hold this day and year. Parsing is slow, so only these are parsed."""
         words, numbers, years = self._words, self._numbers, (day.year, day.year % 100)
         for at, number in numbers.items():
             if len(words[at]) in (6, 8) and f"{day.day:02}" in words[at] and f"{day.month:02}" in words[at]:
@@ -112,8 +112,8 @@ class Locator:
                         yield first, max(at, other)
 
 
-class _Squeezed:
-    """Words with nothing between them, in which a match must begin and end with a word."""
+class _JoinedWords:
+    """Searches words joined without spaces. A match must begin and end at the edge of a word."""
 
     def __init__(self, words: list[str]) -> None:
         self.text, self.edges = "".join(words), [0, *accumulate(map(len, words))]
@@ -134,7 +134,7 @@ def _significant_digits(number: str) -> str:
 
 
 def _may_name_month(words: list[str], day: date) -> bool:
-    """The words hold a day and a year. The month must be the one other number, or else a word."""
+    """Return whether words that hold a day and a year also hold the month's number, or a word."""
     numbers = [int(word) for word in words if word.isdecimal() and len(word) <= 4]
     named = len(numbers) == 2 and any(word.isalpha() for word in words)
     return words[0].isalnum() and (named or (len(numbers) == 3 and day.month in numbers))

@@ -1,4 +1,4 @@
-"""One field's linear model over spans."""
+"""Scores spans with one field's linear model."""
 
 from dataclasses import asdict, dataclass
 from typing import NamedTuple, Self
@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sensitune.core.types import Array, Rows, State
-from sensitune.models.extraction.features import OWN_FEATURES, Encoded
+from sensitune.models.extraction.features import OWN_FEATURES, EncodedTexts
 from sensitune.models.extraction.kernels import ROLES, SPAN_BITS, best_spans, token_scores
 from sensitune.models.extraction.tokens import LINE
 
@@ -15,8 +15,8 @@ _NO_SPANS = np.empty((0, 2), np.int64)
 
 
 @dataclass(frozen=True)
-class Scorer:
-    """Each weight is one byte, in multiples of `unit`, so a stored model is small and exact."""
+class SpanScorer:
+    """Holds one field's weights as one byte each, in multiples of `unit`: small, and exact when stored."""
 
     # A span bucket, or after those a token bucket and its role.
     keys: Array
@@ -40,29 +40,31 @@ class Scorer:
 
 
 def renumbered(places: Array, numbers: Array) -> Array:
-    """Keys to places with `Encoded.positions`, and back with `Encoded.buckets`."""
+    """Convert keys to places, given `EncodedTexts.positions`, or back, given `EncodedTexts.buckets`."""
     feature = np.maximum(places - SPAN_PLACES, 0) // ROLES
     # Both numberings start at 0, so span buckets stay as they are.
     return places + (numbers.take(feature) - feature) * ROLES
 
 
-def place_count(encoded: Encoded) -> int:
+def place_count(encoded: EncodedTexts) -> int:
     return SPAN_PLACES + len(encoded.buckets) * ROLES
 
 
-class Found(NamedTuple):
-    """(first, last) pairs of tokens, and their margins."""
+class ScoredSpans(NamedTuple):
+    """Holds (first, last) pairs of tokens, and their margins."""
 
     spans: Array
     margins: Array
 
-    def above(self, threshold: float) -> "Found":
+    def above(self, threshold: float) -> "ScoredSpans":
         kept = self.margins > threshold
-        return Found(self.spans[kept], self.margins[kept])
+        return ScoredSpans(self.spans[kept], self.margins[kept])
 
 
-def scan(scorer: Scorer, encoded: Encoded, rows: Rows, floor: float, known: Array = _NO_SPANS) -> list[Found]:
-    """For each token of `rows`, the best span above `floor` that starts there; and the best new one."""
+def scan(
+    scorer: SpanScorer, encoded: EncodedTexts, rows: Rows, floor: float, known: Array = _NO_SPANS
+) -> list[ScoredSpans]:
+    """Find the best span above `floor` that starts at each token of `rows`, and the best not in `known`."""
     table = np.zeros(place_count(encoded), np.int8)
     table[renumbered(scorer.keys, encoded.positions)] = scorer.weights
     # The weights of features that these documents lack have landed on position 0.
@@ -70,7 +72,7 @@ def scan(scorer: Scorer, encoded: Encoded, rows: Rows, floor: float, known: Arra
     tokens, bounds = encoded.tokens.of_documents(rows), encoded.tokens.bounds
     best = best_spans(
         token_scores(encoded.features, OWN_FEATURES, tokens, table, scorer.unit),
-        encoded.traits,
+        encoded.token_hashes,
         LINE,
         bounds[rows],
         bounds[rows + 1],
@@ -85,10 +87,13 @@ def scan(scorer: Scorer, encoded: Encoded, rows: Rows, floor: float, known: Arra
     for lengths, scores in zip(*best, strict=True):
         at = np.flatnonzero(lengths > 0)
         found.append(
-            Found(np.column_stack([tokens[at], tokens[at] + lengths[at] - 1]), scores[at] + scorer.intercept)
+            ScoredSpans(
+                np.column_stack([tokens[at], tokens[at] + lengths[at] - 1]), scores[at] + scorer.intercept
+            )
         )
     return found
 
 
 def span_keys(spans: Array) -> Array:
+    """Pack each span's first token and length into one integer."""
     return spans[:, 0] << 20 | spans[:, 1] - spans[:, 0] + 1

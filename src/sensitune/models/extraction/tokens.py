@@ -1,4 +1,4 @@
-"""Texts cut into tokens, in any script."""
+"""Cuts texts into tokens, in any script."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ JOINED, SPACE, WIDE, LINE, EDGE = range(5)
 
 @dataclass(frozen=True)
 class Tokens:
-    """Many documents' tokens, end to end. Document d owns those from `bounds[d]` up to `bounds[d + 1]`."""
+    """Holds many documents' tokens, end to end. Document d owns `bounds[d]` up to `bounds[d + 1]`."""
 
     bounds: Array
     # Characters of the token's own document.
@@ -39,19 +39,19 @@ class Tokens:
 
     @property
     def owners(self) -> Rows:
-        """The document of each token."""
+        """Return the document of each token."""
         return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
 
     def owners_of(self, spans: Array) -> Rows:
-        """The document of each (first, last) pair of tokens."""
+        """Return the document of each (first, last) pair of tokens."""
         return np.searchsorted(self.bounds, spans[:, 0], "right") - 1
 
     def characters(self, document: int, first: int, last: int) -> tuple[int, int]:
-        """The start and the end of a run of tokens that are counted within their document."""
+        """Return the character offsets of a run of tokens that are counted within their document."""
         return int(self.starts[self.bounds[document] + first]), int(self.ends[self.bounds[document] + last])
 
     def covering(self, documents: Rows, starts: Array, ends: Array) -> tuple[Array, Array]:
-        """The first and the last token that each range of characters touches. With none, last < first."""
+        """Return the first and last token that each range of characters touches. With none, last < first."""
         places, wanted = self.owners << 32, documents.astype(np.int64) << 32
         firsts = np.searchsorted(places + self.ends, wanted + starts, "right")
         return firsts, np.searchsorted(places + self.starts, wanted + ends) - 1
@@ -61,7 +61,7 @@ class Tokens:
 
 
 def tokenize(texts: Sequence[str]) -> Tokens:
-    """A token is a run of letters, a run of digits, or one character of any other kind."""
+    """Cut texts into runs of letters, runs of digits, and single characters of any other kind."""
     spellings: dict[str, int] = {}
     gaps: dict[str, int] = {}
     word_numbers: list[int] = []

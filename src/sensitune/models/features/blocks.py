@@ -12,13 +12,6 @@ from sensitune.models.features.categories import CategoryFeaturizer
 from sensitune.models.features.numbers import NumberFeaturizer, SparseFeaturizer
 from sensitune.models.features.text import TextFeaturizer
 
-FEATURIZERS: dict[str, type[Featurizer]] = {
-    "text": TextFeaturizer,
-    "number": NumberFeaturizer,
-    "category": CategoryFeaturizer,
-    "sparse": SparseFeaturizer,
-}
-
 
 class Featurizer(Protocol):
     """Turns one kind of input into features: parse once, then learn and encode for each training subset.
@@ -41,6 +34,14 @@ class Featurizer(Protocol):
 
     def state(self) -> State:
         """Return the keyword arguments that construct this featurizer again."""
+
+
+FEATURIZERS: dict[str, type[Featurizer]] = {
+    "text": TextFeaturizer,
+    "number": NumberFeaturizer,
+    "category": CategoryFeaturizer,
+    "sparse": SparseFeaturizer,
+}
 
 
 @dataclass(frozen=True)
