@@ -196,3 +196,15 @@ def test_the_page_is_written_without_heavy_imports():
         check=True,
     )
     assert done.stdout.strip() == "set()"
+
+
+def test_equal_values_of_different_types_are_different_candidates():
+    space = [{"max_features": value} for value in (1.0, 1, True)]
+    summary = classification(hyperparameters=search(space))
+    assert render_notebook(summary).count("<td>best") == 1
+    answer = decisions(summary)[1]
+    assert answer.answer == "Best settings: max_features=1.0."
+    assert "Every other candidate ties with the best." in answer.reasons[1]
+    chart = figures(summary)["settings"]
+    assert chart["layout"]["xaxis"]["ticktext"] == ["1.0", "1", "True"]
+    assert [trace["x"] for trace in chart["data"] if trace["name"] == "Best"] == [[0]]

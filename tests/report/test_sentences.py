@@ -1,7 +1,7 @@
 import pytest
 
 from sensitune.report.sentences import decisions
-from sensitune.report.wording import Numbers, metric_name
+from sensitune.report.wording import NumberFormat, metric_name
 from tests.report.summaries import SHAPES, classification, curve, estimate, extraction, grid, search
 
 
@@ -125,11 +125,11 @@ def test_extraction_names_the_field_that_gains_most_and_what_needs_no_check():
     ],
 )
 def test_digits_suit_the_size_of_the_metric(score, written):
-    assert Numbers.suiting(estimate(score, 0)).number(score) == written
+    assert NumberFormat.for_score(estimate(score, 0)).number(score) == written
 
 
 def test_a_change_too_small_to_show_has_no_minus_sign():
-    assert Numbers().number(-1e-9, signed=True) == "+0.000"
+    assert NumberFormat().number(-1e-9, signed=True) == "+0.000"
 
 
 def test_metrics_get_their_spoken_names():

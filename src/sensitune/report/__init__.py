@@ -1,1 +1,1 @@
-"""A summary as terminal text, figures, tables and HTML."""
+"""Presents a summary as terminal text, figures, tables and HTML."""

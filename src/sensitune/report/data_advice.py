@@ -1,7 +1,7 @@
-"""Whether to label more, how much, and what: the learning curve in words."""
+"""Puts the learning curve into sentences: whether to label more, how much, and what."""
 
 from sensitune.core.summary import Addition, CurveSummary, Estimate, Summary, Target
-from sensitune.report.reading import above_zero, excludes_zero, forecast_at, label_gains
+from sensitune.report.queries import above_zero, excludes_zero, forecast_at, label_gains
 from sensitune.report.wording import Wording, counted, listed, shorten
 
 _VERDICTS = {
@@ -11,7 +11,7 @@ _VERDICTS = {
 }
 _NAMED_LABELS = 3
 # A field with fewer test values than this is not named as the place to label.
-_FEWEST_VALUES = 20
+_MIN_TEST_VALUES = 20
 
 
 def verdict(curve: CurveSummary) -> str:
@@ -19,6 +19,7 @@ def verdict(curve: CurveSummary) -> str:
 
 
 def reasons(summary: Summary, words: Wording) -> list[str]:
+    """Return the sentences that support the verdict."""
     curve = summary["dataset"]
     if not curve["beats_chance"]:
         return [
@@ -36,7 +37,7 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
         sentences.append(_addition(curve["add"], words))
     if curve["target"]:
         sentences.append(_target(curve["target"], curve, words))
-    sentences.append(_where(summary, words))
+    sentences.append(_labels_to_collect(summary, words))
     return [sentence for sentence in sentences if sentence]
 
 
@@ -45,6 +46,7 @@ def _money(amount: float) -> str:
 
 
 def _outlook(curve: CurveSummary, words: Wording) -> str:
+    """Say what doubling the data should bring."""
     doubled, full = forecast_at(curve, 2), curve["steps"][0]
     if doubled is None:
         return "There are too few measurements to forecast from."
@@ -62,7 +64,7 @@ def _outlook(curve: CurveSummary, words: Wording) -> str:
 
 
 def _evidence(curve: CurveSummary, words: Wording) -> str:
-    """The verdict is about the last doubling and the forecast about the next, so each is named."""
+    """Say what the last doubling brought, which the verdict rests on, and how sure the next one is."""
     last, doubled = curve["last_doubling"], forecast_at(curve, 2)
     if last is None or last["value"] is None:
         return ""
@@ -85,6 +87,7 @@ def _evidence(curve: CurveSummary, words: Wording) -> str:
 
 
 def _addition(add: Addition, words: Wording) -> str:
+    """Answer `--add`."""
     labels = counted(add["labels"], "more label")
     if add["cost"] is not None:
         labels += f", at a price of {_money(add['cost'])},"
@@ -95,6 +98,7 @@ def _addition(add: Addition, words: Wording) -> str:
 
 
 def _target(target: Target, curve: CurveSummary, words: Wording) -> str:
+    """Answer `--target`."""
     goal = f"The target of {target['score']:,.10g}"
     labels, cost = target["labels"], target["cost"]
     furthest = max((forecast["size"] for forecast in curve["band"]), default=None)
@@ -127,8 +131,9 @@ def _amount(estimate: Estimate, unit: str = "") -> str:
     return f"{likely} ({_money(low)} or more)" if low else likely
 
 
-def _where(summary: Summary, words: Wording) -> str:
-    scarce = {name for name, field in summary.get("fields", {}).items() if field["test"] < _FEWEST_VALUES}
+def _labels_to_collect(summary: Summary, words: Wording) -> str:
+    """Name the classes or fields that more data should help most."""
+    scarce = {name for name, field in summary.get("fields", {}).items() if field["test"] < _MIN_TEST_VALUES}
     gains = [
         (name, gain)
         for name, gain in label_gains(summary)

@@ -1,22 +1,22 @@
-"""A summary's charts, as plain Plotly figure dictionaries."""
+"""Builds a summary's charts, as plain Plotly figure dictionaries."""
 
 from sensitune.core.summary import Summary
-from sensitune.report.charts import automation, curve, labels, search
+from sensitune.report.charts import automation, curve, search
 from sensitune.report.charts.style import Figure
 from sensitune.report.wording import Wording
 
 
 def figures(summary: Summary) -> dict[str, Figure]:
-    """The main figure comes first. A figure with nothing to show is left out."""
+    """Return the figures by name, the main one first. A figure with nothing to show is left out."""
     words = Wording.of(summary)
     drawn: dict[str, Figure | None] = {}
     if dataset := summary.get("dataset"):
         drawn["curve"] = curve.learning_curve(dataset, words)
         drawn["steps"] = curve.close_up(dataset, words)
-        drawn["fields" if summary.get("fields") else "classes"] = labels.gains(summary, words)
+        drawn["fields" if summary.get("fields") else "classes"] = curve.gains(summary, words)
         drawn["field_curves"] = curve.field_curves(summary, words)
     if hyperparameters := summary.get("hyperparameters"):
-        drawn["settings"] = search.landscape(hyperparameters, words)
+        drawn["settings"] = search.candidate_scores(hyperparameters, words)
         drawn["effects"] = search.effects(hyperparameters, words)
         drawn["importance"] = search.importance(hyperparameters)
     drawn["automation"] = automation.precision_by_share(summary)

@@ -1,4 +1,4 @@
-"""The report as one offline HTML file, and its light form for notebooks."""
+"""Renders the report as one offline HTML file, and in a short form for notebooks."""
 
 import re
 from functools import cache
@@ -11,10 +11,8 @@ from markupsafe import Markup, escape
 from sensitune.core.errors import SensituneError
 from sensitune.core.summary import Summary
 from sensitune.report.figures import figures
-from sensitune.report.listings.curve import outlook
-from sensitune.report.listings.fields import field_outlooks
-from sensitune.report.listings.search import candidates, failures
-from sensitune.report.reading import by_severity, cautions
+from sensitune.report.listings import candidates, failures, field_outlooks, outlook
+from sensitune.report.queries import by_severity, warnings_and_errors
 from sensitune.report.sections import overview, sections
 from sensitune.report.sentences import decisions, interval_note
 from sensitune.report.wording import Wording, confidence_level, file_name, metric_meaning, plain
@@ -34,7 +32,7 @@ def render_page(summary: Summary) -> str:
         decisions=decisions(summary),
         meaning=metric_meaning(summary["metric"]),
         level=confidence_level(summary["confidence"]),
-        warnings=cautions(summary),
+        warnings=warnings_and_errors(summary),
         sections=sections(summary, charts),
         figures=charts,
         style=_verbatim(_ASSETS / "page.css"),
@@ -46,7 +44,7 @@ def render_page(summary: Summary) -> str:
 
 
 def render_notebook(summary: Summary) -> str:
-    """Sentences and small tables, with no script or style sheet that could affect the notebook."""
+    """Render the answers and small tables, with no script or style sheet that could affect the notebook."""
     words = Wording.of(summary)
     tables = []
     if curve := summary.get("dataset"):
@@ -76,12 +74,12 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else plain(value),
     )
-    environment.filters["quiet_intervals"] = _quiet_intervals
+    environment.filters["small_intervals"] = _small_intervals
     return environment
 
 
-def _quiet_intervals(sentence: str) -> Markup:
-    """Sets intervals in small type, so that a sentence can be read past them."""
+def _small_intervals(sentence: str) -> Markup:
+    """Set the intervals in small type, so that a sentence can be read past them."""
     return Markup(_INTERVAL.sub(r"<small>\g<0></small>", str(escape(plain(sentence)))))
 
 
@@ -90,7 +88,7 @@ def _verbatim(path: Path) -> Markup:
 
 
 def _plotly_script() -> Path:
-    """Found without importing Plotly, which would take longer than the rest of the report."""
+    """Find plotly.js without importing Plotly, which would take longer than the rest of the report."""
     spec = find_spec("plotly")
     if spec is None or spec.origin is None:
         raise SensituneError("The report needs Plotly. Install it with: pip install plotly")

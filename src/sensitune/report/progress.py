@@ -1,4 +1,4 @@
-"""A progress bar with the time remaining, on standard error."""
+"""Shows a progress bar with the time remaining, on standard error."""
 
 from typing import Self
 
@@ -6,11 +6,13 @@ from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
+from sensitune.report.wording import counted
+
 COMPILING = "numba:compile"
 
 
 class ProgressBar(event.Listener):
-    """Where standard error is not a terminal, each stage gets one line."""
+    """Shows the fits of each stage, and says when numba compiles. Without a terminal, a stage is one line."""
 
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False)
@@ -34,7 +36,7 @@ class ProgressBar(event.Listener):
             self._bar.remove_task(self._stage)
         self._stage = self._bar.add_task(title, total=fits)
         if self._bar.disable:
-            self.note(f"{title}: {fits:,} {'fit' if fits == 1 else 'fits'}")
+            self.note(f"{title}: {counted(fits, 'fit')}")
 
     def advance(self) -> None:
         assert self._stage is not None

@@ -1,4 +1,4 @@
-"""Kinds of error, each with passages from the test set that show it."""
+"""Groups the model's errors on the test set, with passages that show each kind."""
 
 import re
 from typing import NamedTuple
@@ -20,21 +20,25 @@ _LONGEST = 300
 
 
 class Passage(NamedTuple):
+    """Holds an excerpt of a document, with the part to highlight."""
+
     before: str
     marked: str = ""
     after: str = ""
     note: str = ""
 
 
-class Quote(NamedTuple):
+class ErrorGroup(NamedTuple):
+    """Holds one kind of error, with how often it occurs and some examples."""
+
     title: str
     extent: str
     examples: list[Passage]
 
 
-def confusions(summary: Summary, words: Wording) -> list[Quote]:
+def confusions(summary: Summary, words: Wording) -> list[ErrorGroup]:
     return [
-        Quote(
+        ErrorGroup(
             f'"{confusion["label"]}" mistaken for "{confusion["predicted"]}"',
             words.items(confusion["count"]),
             [Passage(_one_line(example)) for example in confusion["examples"][:_EXAMPLES]],
@@ -43,9 +47,9 @@ def confusions(summary: Summary, words: Wording) -> list[Quote]:
     ]
 
 
-def field_errors(summary: Summary) -> list[Quote]:
+def field_errors(summary: Summary) -> list[ErrorGroup]:
     return [
-        Quote(
+        ErrorGroup(
             f"{name}: {_KINDS[errors['kind']]}",
             counted(errors["count"], "value"),
             [_in_context(error) for error in errors["examples"][:_EXAMPLES]],

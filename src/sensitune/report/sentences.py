@@ -1,10 +1,10 @@
-"""The decisions in plain sentences, for the terminal, the page and the notebook alike."""
+"""Words the report's main answers, for the terminal, the page and the notebook alike."""
 
 from dataclasses import dataclass
 
 from sensitune.core.summary import Estimate, Summary
-from sensitune.report import data_advice, settings_advice
-from sensitune.report.reading import held_out_score, widest_automation
+from sensitune.report import data_advice, search_advice
+from sensitune.report.queries import held_out_score, widest_automation
 from sensitune.report.wording import PERCENTAGES, SHARES, UNIT_SCORES, Wording, capital, confidence_level
 
 _AUTOMATION_PRECISION = 0.95
@@ -12,6 +12,8 @@ _AUTOMATION_PRECISION = 0.95
 
 @dataclass(frozen=True)
 class Decision:
+    """Holds one of the report's questions, with its short answer and the reasons for it."""
+
     question: str
     answer: str
     reasons: list[str]
@@ -24,14 +26,14 @@ def decisions(summary: Summary) -> list[Decision]:
         answer, reasons = data_advice.verdict(curve), data_advice.reasons(summary, words)
         found.append(Decision("Would more labelled data help?", answer, reasons))
     if search := summary.get("hyperparameters"):
-        answer, reasons = settings_advice.winner(search), settings_advice.reasons(summary, words)
+        answer, reasons = search_advice.winner(search), search_advice.reasons(summary, words)
         found.append(Decision("Which settings are best?", answer, reasons))
     if score := held_out_score(summary):
         answer = f"Test {words.metric} is {words.numbers.estimate(score)}."
         reasons = [
             _test_set(summary, words),
             _disagreement(summary, score),
-            _of_values(summary),
+            _precision_and_recall(summary),
             _ceiling(summary),
             _automation(summary),
         ]
@@ -51,6 +53,7 @@ def _test_set(summary: Summary, words: Wording) -> str:
 
 
 def _disagreement(summary: Summary, test: Estimate) -> str:
+    """Say which score to quote when the cross-validated one is outside the test score's interval."""
     other = summary["hyperparameters"]["best"]["corrected"]["value"] if "hyperparameters" in summary else None
     low, high = test["low"], test["high"]
     if other is None or low is None or high is None or low <= other <= high:
@@ -61,7 +64,7 @@ def _disagreement(summary: Summary, test: Estimate) -> str:
     )
 
 
-def _of_values(summary: Summary) -> str:
+def _precision_and_recall(summary: Summary) -> str:
     names = ("precision_micro", "recall_micro", "accuracy")
     if summary["task"] != "extraction" or not all(name in summary["test"] for name in names):
         return ""

@@ -1,4 +1,4 @@
-"""Tables for programs and spreadsheets: flat rows with every digit, and the bootstrapping CSV files."""
+"""Builds tables for programs and spreadsheets: flat rows with every digit, and the CSV files."""
 
 import csv
 import io
@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from sensitune.core.summary import Candidate, CurveSummary, Estimate, FieldSummary, Step, Summary, Trained
-from sensitune.report.reading import setting_names
+from sensitune.report.queries import param_names
 
 Row: TypeAlias = dict[str, Any]
 
@@ -18,7 +18,7 @@ _BLOCK = 500
 
 
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:
-    """RFC 4180 text, to be written with no newline translation. Text that looks like a formula gets a `'`."""
+    """Return RFC 4180 text, to be written without newline translation. Formula-like text gets a `'`."""
     text = io.StringIO()
     writer = csv.writer(text)
     remaining = iter(rows)
@@ -36,11 +36,11 @@ def _as_text(cell: Any) -> Any:
 
 
 def candidate_rows(summary: Summary | FieldSummary) -> list[Row]:
-    """A row per candidate, in the order of the search. A setting's column is `param_` and its name."""
+    """Return a row per candidate, in the order of the search. A param's column is `param_<name>`."""
     search = summary.get("hyperparameters")
     if search is None:
         return []
-    names = setting_names(search)
+    names = param_names(search)
     return [
         {
             "candidate": number,
@@ -56,12 +56,12 @@ def candidate_rows(summary: Summary | FieldSummary) -> list[Row]:
 
 
 def step_rows(summary: Summary | FieldSummary) -> list[Row]:
-    """A row per step, from the full set down."""
+    """Return a row per step of the learning curve, from the full set down."""
     return _mean_rows(summary["dataset"]["steps"], "step") if "dataset" in summary else []
 
 
 def csv_files(summary: Summary) -> dict[str, str]:
-    """The text of each bootstrapping file, by its path in the run folder."""
+    """Return the text of each bootstrapping file, by its path in the run folder."""
     parts: dict[str, Summary | FieldSummary] = {"": summary}
     for number, (name, field) in enumerate(summary.get("fields", {}).items(), 1):
         parts[f"fields/{number:02}_{_file_name(name)}/"] = field

@@ -1,4 +1,4 @@
-"""The short form of a result. Everything goes out as `Text`, which Rich never reads as markup."""
+"""Prints results in the terminal. Everything goes out as `Text`, which Rich never reads as markup."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,15 @@ from rich.table import Table
 from rich.text import Text
 
 from sensitune.core.summary import Comparison, Finding, Summary
-from sensitune.report.listings.curve import outlook
-from sensitune.report.listings.fields import field_outlooks, field_scores
-from sensitune.report.listings.listing import Listing
-from sensitune.report.listings.runs import compared_runs
-from sensitune.report.listings.search import candidates
-from sensitune.report.reading import by_severity, cautions
+from sensitune.report.listings import (
+    Listing,
+    candidates,
+    compared_runs,
+    field_outlooks,
+    field_scores,
+    outlook,
+)
+from sensitune.report.queries import by_severity, warnings_and_errors
 from sensitune.report.sentences import decisions, interval_note
 from sensitune.report.wording import Wording, params_text, plain
 
@@ -24,25 +27,26 @@ _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold
 
 
 def print_summary(summary: Summary, console: Console) -> None:
+    """Print the answers, the main tables and the warnings."""
     words = Wording.of(summary)
     for decision in decisions(summary):
         console.print()
-        _say(console, decision.answer, style="bold")
+        _print_wrapped(console, decision.answer, style="bold")
         for reason in decision.reasons:
-            _say(console, reason, indent=2)
+            _print_wrapped(console, reason, indent=2)
     if curve := summary.get("dataset"):
-        _tabulate(console, outlook(curve, words))
+        _print_table(console, outlook(curve, words))
     scores = field_scores(summary).without("Ceiling", "In training", "In test")
-    _tabulate(console, scores.without_asides("Precision", "Recall", "Accuracy"), limit=_FIELDS)
+    _print_table(console, scores.without_asides("Precision", "Recall", "Accuracy"), limit=_FIELDS)
     if curve:
         outlooks = field_outlooks(summary, words)
-        _tabulate(console, outlooks.without(*outlooks.header[1:2]), limit=_FIELDS)
+        _print_table(console, outlooks.without(*outlooks.header[1:2]), limit=_FIELDS)
     if (search := summary.get("hyperparameters")) and len(search["candidates"]) > 1:
         best = candidates(search, words, _CANDIDATES)
-        _tabulate(console, best.without("On training data", "Batch range"))
+        _print_table(console, best.without("On training data", "Batch range"))
     console.print()
-    _say(console, interval_note(summary["confidence"]), style="dim")
-    print_findings(cautions(summary), console)
+    _print_wrapped(console, interval_note(summary["confidence"]), style="dim")
+    print_findings(warnings_and_errors(summary), console)
 
 
 def print_findings(findings: Sequence[Finding], console: Console) -> None:
@@ -50,30 +54,30 @@ def print_findings(findings: Sequence[Finding], console: Console) -> None:
         console.print()
         label = Text(f"{finding['severity']} ({plain(finding['code'])}): ")
         label.stylize(_SEVERITY_STYLES[finding["severity"]])
-        _say(console, finding["message"], label=label)
+        _print_wrapped(console, finding["message"], label=label)
         if finding["remedy"]:
-            _say(console, finding["remedy"], indent=2)
+            _print_wrapped(console, finding["remedy"], indent=2)
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
-    _tabulate(console, compared_runs(comparison))
+    _print_table(console, compared_runs(comparison))
     console.print()
     for run in comparison["runs"]:
         title = f"{run['name']} ({run['folder']})" if run["name"] else run["folder"]
-        _say(
+        _print_wrapped(
             console,
             params_text(run["differs"]) or "same settings",
             label=Text.assemble((plain(title), "bold"), ": "),
         )
         if run["note"]:
-            _say(console, run["note"], indent=2)
+            _print_wrapped(console, run["note"], indent=2)
     console.print()
     paired = "Differences are from the first run, on the same resamples of the test set."
-    _say(console, f"{interval_note(comparison['confidence'])} {paired}", style="dim")
+    _print_wrapped(console, f"{interval_note(comparison['confidence'])} {paired}", style="dim")
     print_findings(comparison["findings"], console)
 
 
-def _say(
+def _print_wrapped(
     console: Console, sentence: str, *, style: str = "", indent: int = 0, label: Text | None = None
 ) -> None:
     text = Text.assemble(label or "", (plain(sentence), style))
@@ -82,7 +86,7 @@ def _say(
         console.print(Text(" " * indent) + line, soft_wrap=True)
 
 
-def _tabulate(console: Console, listing: Listing, limit: int | None = None) -> None:
+def _print_table(console: Console, listing: Listing, limit: int | None = None) -> None:
     if not listing.rows:
         return
     table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -96,4 +100,4 @@ def _tabulate(console: Console, listing: Listing, limit: int | None = None) -> N
     console.print()
     console.print(table)
     if len(shown) < len(listing.rows):
-        _say(console, f"and {len(listing.rows) - len(shown):,} more in the report", style="dim")
+        _print_wrapped(console, f"and {len(listing.rows) - len(shown):,} more in the report", style="dim")

@@ -1,12 +1,13 @@
-"""How numbers, metrics and users' values are written, wherever a person reads them."""
+"""Formats numbers, metric names and users' values for people to read."""
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any
 
+from sensitune.core.params import param_key
 from sensitune.core.summary import Estimate, Summary
 
 MISSING = "–"
@@ -37,12 +38,12 @@ _METRIC_MEANINGS = {
 
 
 def plain(value: object) -> str:
-    """One line of printable text. What is not printable is shown by its escape, so labels stay distinct."""
+    """Return one line of printable text. Other characters are escaped, so that labels stay distinct."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
 def shorten(text: str, limit: int) -> str:
-    """Cuts out the middle, since names tend to differ at their ends."""
+    """Cut out the middle of a long text, since names tend to differ at their ends."""
     if len(text) <= limit:
         return text
     tail = (limit - 1) // 2
@@ -54,16 +55,18 @@ def capital(text: str) -> str:
 
 
 def counted(count: float, noun: str) -> str:
+    """Write a count with its noun: "1 row", "2 classes"."""
     return f"{count:,.0f} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
 def listed(items: Iterable[str]) -> str:
+    """Join items as "a, b and c"."""
     *first, last = items
     return f"{', '.join(first)} and {last}" if first else last
 
 
 def file_name(path: str | None) -> str | None:
-    """A report is forwarded, and its reader has no use for the sender's folders."""
+    """Drop a path's folders, which mean nothing to someone who is sent the report."""
     # A Windows path splits at either kind of slash.
     return PureWindowsPath(path).name or path if path else None
 
@@ -78,27 +81,33 @@ def metric_name(metric: str) -> str:
 
 
 def metric_meaning(metric: str) -> str:
-    """For a reader who has not met the metric. Empty for those that need more than a line."""
+    """Explain a metric in a sentence. Return "" for those that need more than that."""
     meaning = _METRIC_MEANINGS.get(metric)
     return f"{capital(metric_name(metric))} {meaning}." if meaning else ""
 
 
-def setting_value(value: Any) -> str:
+def param_value(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
+def value_format(values: Sequence[Any]) -> Callable[[Any], str]:
+    """Return `param_value`, or `repr` if that would write two different values alike, such as 1 and 1.0."""
+    return param_value if len(set(map(param_value, values))) >= len(set(map(param_key, values))) else repr
+
+
 def params_text(params: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={setting_value(value)}" for name, value in params.items())
+    return ", ".join(f"{name}={param_value(value)}" for name, value in params.items())
 
 
 @dataclass(frozen=True)
-class Numbers:
+class NumberFormat:
     """Writes all the scores of one metric with the same digits. The default suits scores from 0 to 1."""
 
     spec: str = ",.3f"
 
     @classmethod
-    def suiting(cls, score: Estimate | None) -> "Numbers":
+    def for_score(cls, score: Estimate | None) -> "NumberFormat":
+        """Choose the digits that suit the magnitude of this score."""
         known = [score["value"], score["low"], score["high"]] if score else []
         size = max((abs(number) for number in known if number), default=1.0)
         magnitude = math.floor(math.log10(size))
@@ -110,7 +119,7 @@ class Numbers:
         return MISSING if value is None else format(value, f"{'+' * signed}z{self.spec}")
 
     def span(self, ends: Sequence[float | None] | None, *, signed: bool = False) -> str:
-        """Empty when an end is unknown."""
+        """Write a range as "low to high", or "" when an end is unknown."""
         if not ends or None in ends:
             return ""
         return " to ".join(self.number(end, signed=signed) for end in ends)
@@ -126,21 +135,21 @@ class Numbers:
         return f"{value} ({interval})" if interval else value
 
 
-UNIT_SCORES = Numbers()
-SHARES = Numbers(".0%")
-PERCENTAGES = Numbers(".1%")
+UNIT_SCORES = NumberFormat()
+SHARES = NumberFormat(".0%")
+PERCENTAGES = NumberFormat(".1%")
 
 
 @dataclass(frozen=True)
 class Wording:
-    """The words and digits of one run."""
+    """Holds the nouns and the number format that one run's report uses."""
 
     metric: str
     greater_is_better: bool
     # What one labelled item is called, and what one of the run's labels is called.
     item: str
     label: str
-    numbers: Numbers
+    numbers: NumberFormat
 
     @classmethod
     def of(cls, summary: Summary) -> "Wording":
@@ -150,7 +159,7 @@ class Wording:
             greater_is_better=summary["greater_is_better"],
             item="document" if is_text else "row",
             label={"extraction": "field", "multilabel": "label"}.get(summary["task"], "class"),
-            numbers=Numbers.suiting(_typical_score(summary)),
+            numbers=NumberFormat.for_score(_typical_score(summary)),
         )
 
     def items(self, count: float, kind: str = "") -> str:

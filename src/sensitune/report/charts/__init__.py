@@ -1,1 +1,1 @@
-"""One module per family of charts."""
+"""Draws the report's charts, one module per subject."""

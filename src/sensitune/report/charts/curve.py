@@ -1,52 +1,55 @@
-"""The learning curve from afar, with its forecast, and close up, where the steps crowd."""
+"""Charts the learning curve, its forecast, and the gain expected for each class or field."""
 
 import math
+from typing import Any
 
-from sensitune.core.summary import CurveSummary, Summary
+from sensitune.core.summary import CurveSummary, Estimate, Summary
 from sensitune.report.charts import style
-from sensitune.report.charts.style import BLUE, GREY, INK, ORANGE, Figure, Part, axis, hover, values
-from sensitune.report.reading import fields_by_gain, forecasts
-from sensitune.report.wording import Wording, shorten
+from sensitune.report.charts.style import BLUE, GREY, INK, ORANGE, Figure, PlotlyDict, axis, values
+from sensitune.report.queries import fields_by_gain, forecasts, label_gains
+from sensitune.report.wording import UNIT_SCORES, Wording, shorten
+
+MAX_BARS = 15
 
 
 def learning_curve(curve: CurveSummary, words: Wording) -> Figure:
-    traces, sizes = _drawing(curve, words, f"Training {words.item}s (log scale)")
+    traces, sizes = _curve_traces(curve, words, f"Training {words.item}s (log scale)")
     return style.figure(traces, 380, xaxis=sizes, yaxis=axis(words.axis), shapes=_guides(curve, words))
 
 
 def field_curves(summary: Summary, words: Wording) -> Figure | None:
     charts = [
-        (*_drawing(curve, words, f"Training {words.item}s"), axis(shorten(name, 22)))
-        for name, curve in fields_by_gain(summary)[: style.MOST_PANELS]
+        (*_curve_traces(curve, words, f"Training {words.item}s"), axis(shorten(name, 22)))
+        for name, curve in fields_by_gain(summary)[: style.MAX_PANELS]
     ]
     return style.panels(charts) if charts else None
 
 
-def _drawing(curve: CurveSummary, words: Wording, title: str) -> tuple[list[Part], Part]:
-    """The traces and the axis of sizes."""
+def _curve_traces(curve: CurveSummary, words: Wording, title: str) -> tuple[list[PlotlyDict], PlotlyDict]:
+    """Return a learning curve's traces and its axis of training sizes."""
     full = curve["steps"][0]
     # The steps would hide one another here. They have a chart of their own.
     points = [*reversed(curve["ladder"]), full] if curve["ladder"] else curve["steps"][::-1]
     sizes, scores = [point["size"] for point in points], [point["score"] for point in points]
-    line = {
-        "type": "scatter",
-        "name": "Measured",
-        "mode": "lines+markers",
-        "x": sizes,
-        "y": values(scores),
-        "line": {"color": BLUE, "width": 2.5},
-        "marker": {"size": 8},
-        **hover(*([words.items(p["size"]), words.numbers.estimate(p["score"])] for p in points)),
-    }
-    ticks = _spread_out([full["size"], *(ahead["size"] for ahead in forecasts(curve)), *sizes])
+    line = _score_line(sizes, scores, words, name="Measured", marker={"size": 8})
+    line["line"] = {"color": BLUE, "width": 2.5}
+    ticks = _spaced_ticks([full["size"], *(ahead["size"] for ahead in forecasts(curve)), *sizes])
     return (
         [style.band(sizes, scores, style.PALE_BLUE), line, *_forecast(curve, words)],
         axis(title, type="log", tickvals=ticks, ticktext=[f"{tick:,}" for tick in ticks], tickangle=0),
     )
 
 
-def _spread_out(sizes: list[int]) -> list[int]:
-    """Those that leave room for their labels on a phone. Earlier ones take precedence."""
+def _score_line(
+    sizes: list[int], scores: list[Estimate], words: Wording, *, signed: bool = False, **options: Any
+) -> PlotlyDict:
+    pairs = zip(sizes, scores, strict=True)
+    tips = [[words.items(size), words.numbers.estimate(score, signed=signed)] for size, score in pairs]
+    return style.scatter(sizes, values(scores), tips, **options)
+
+
+def _spaced_ticks(sizes: list[int]) -> list[int]:
+    """Keep the sizes that leave room for their labels on a phone. Earlier ones take precedence."""
     room = math.log(max(sizes) / min(sizes)) / 7
     kept: list[int] = []
     for size in sizes:
@@ -55,7 +58,7 @@ def _spread_out(sizes: list[int]) -> list[int]:
     return sorted(kept)
 
 
-def _forecast(curve: CurveSummary, words: Wording) -> list[Part]:
+def _forecast(curve: CurveSummary, words: Wording) -> list[PlotlyDict]:
     named = forecasts(curve)
     if not named:
         return []
@@ -63,20 +66,14 @@ def _forecast(curve: CurveSummary, words: Wording) -> list[Part]:
     sizes = sorted(by_size)
     scores = [by_size[size]["score"] for size in sizes]
     marked = {ahead["size"] for ahead in named}
-    line = {
-        "type": "scatter",
-        "name": "Forecast",
-        "mode": "lines+markers",
-        "x": sizes,
-        "y": values(scores),
-        "line": {"color": ORANGE, "width": 2.5, "dash": "dash"},
-        "marker": {"symbol": "diamond", "size": [10 * (size in marked) for size in sizes], "opacity": 1},
-        **hover(*([words.items(s), words.numbers.estimate(by_size[s]["score"])] for s in sizes)),
-    }
+    marker = {"symbol": "diamond", "size": [10 * (size in marked) for size in sizes], "opacity": 1}
+    line = _score_line(sizes, scores, words, name="Forecast", marker=marker)
+    line["line"] = {"color": ORANGE, "width": 2.5, "dash": "dash"}
     return [style.band(sizes, scores, style.PALE_ORANGE), line]
 
 
-def _guides(curve: CurveSummary, words: Wording) -> list[Part]:
+def _guides(curve: CurveSummary, words: Wording) -> list[PlotlyDict]:
+    """Draw dotted lines at today's size and at the target score."""
     dotted = {"type": "line", "line": {"color": GREY, "width": 1, "dash": "dot"}}
     label = {"textposition": "start", "textangle": 0, "xanchor": "left", "yanchor": "bottom"}
     today = curve["steps"][0]["size"]
@@ -90,7 +87,7 @@ def _guides(curve: CurveSummary, words: Wording) -> list[Part]:
 
 
 def close_up(curve: CurveSummary, words: Wording) -> Figure | None:
-    """Changes, not scores: paired with the full set, they have far narrower intervals."""
+    """Chart the last steps as changes from the full set: being paired, those have narrow intervals."""
     steps, full = curve["steps"], curve["steps"][0]["score"]["value"]
     if len(steps) < 2 or full is None:
         return None
@@ -101,24 +98,15 @@ def close_up(curve: CurveSummary, words: Wording) -> Figure | None:
         for t in step["experiments"]
         if (score := t["score"]["value"]) is not None
     ]
-    singles = {
-        "type": "scatter",
-        "name": "One experiment",
-        "mode": "markers",
-        "x": [t["size"] for t, _ in trained],
-        "y": [score - full for _, score in trained],
-        "marker": {"color": GREY, "size": 5, "symbol": "circle-open"},
-        **hover(*([f"Experiment {t['experiment']}", words.numbers.estimate(t["score"])] for t, _ in trained)),
-    }
-    mean = {
-        "type": "scatter",
-        "name": "Mean",
-        "mode": "lines+markers",
-        "x": sizes,
-        "y": values(changes),
-        "line": {"color": BLUE, "width": 2.5},
-        **hover(*([words.items(s["size"]), words.numbers.estimate(s["change"], signed=True)] for s in steps)),
-    }
+    singles = style.scatter(
+        [t["size"] for t, _ in trained],
+        [score - full for _, score in trained],
+        [[f"Experiment {t['experiment']}", words.numbers.estimate(t["score"])] for t, _ in trained],
+        name="One experiment",
+        mode="markers",
+        marker={"color": GREY, "size": 5, "symbol": "circle-open"},
+    )
+    mean = _score_line(sizes, changes, words, signed=True, name="Mean", line={"color": BLUE, "width": 2.5})
     whole_ticks = {"dtick": 1} if sizes[0] - sizes[-1] < 10 else {}
     return style.figure(
         [style.band(sizes, changes, style.PALE_BLUE), singles, mean],
@@ -126,3 +114,10 @@ def close_up(curve: CurveSummary, words: Wording) -> Figure | None:
         xaxis=axis(f"Training {words.item}s", tickformat=",", tickangle=0, **whole_ticks),
         yaxis=axis(f"Change in {words.metric}", zeroline=True, zerolinecolor=INK, zerolinewidth=1),
     )
+
+
+def gains(summary: Summary, words: Wording) -> Figure | None:
+    """Chart the classes or fields that twice the data should improve most."""
+    largest = label_gains(summary)[:MAX_BARS]
+    rows = [(name, gain, UNIT_SCORES.estimate(gain, signed=True)) for name, gain in largest]
+    return style.bar_chart(rows, f"Gain in {words.metric if 'fields' in summary else 'F1'}", "~f")

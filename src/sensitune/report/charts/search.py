@@ -1,30 +1,67 @@
-"""The candidates' scores over the settings, each setting's effect, and its importance."""
+"""Charts the candidates' scores, and each param's effect and importance."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from sensitune.core.params import param_key
 from sensitune.core.summary import Candidate, SearchSummary
 from sensitune.report.charts import style
-from sensitune.report.charts.scales import Scale, is_number, scale_for
-from sensitune.report.charts.style import BLUE, GREY, INK, ORANGE, Figure, axis, hover, values
-from sensitune.report.reading import is_winner, ranked, varied_settings
-from sensitune.report.wording import SHARES, Wording, params_text
+from sensitune.report.charts.style import BLUE, GREY, INK, ORANGE, Figure, PlotlyDict, axis, hover, values
+from sensitune.report.queries import is_winner, ranked, varied_params
+from sensitune.report.wording import SHARES, Wording, params_text, value_format
 
+# A numeric param with more values than this gets a number line, not a name for each.
+_MAX_NAMED_TICKS = 14
 _UNSET = "(not set)"
 _SHADES = [[0, "#f6fafd"], [0.6, "#bcdcee"], [1, "#5aa9d6"]]
 
 
-def landscape(search: SearchSummary, words: Wording) -> Figure | None:
-    """A heat map over the two most important settings. Drawn values get points, and one setting a line."""
-    candidates, varied = ranked(search), varied_settings(search)
-    scales = [
-        scale_for(name, [row["params"].get(name, _UNSET) for row in candidates], search)
+class ParamAxis(NamedTuple):
+    """Holds an axis and each value's position on it. `names` is empty for a number line."""
+
+    positions: list[Any]
+    names: list[str]
+    axis: PlotlyDict
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _param_axis(name: str, param_values: Sequence[Any], search: SearchSummary) -> ParamAxis:
+    """Place a param's values on a number line if they are many or random, and else at named ticks."""
+    given: list[Any] = [row["params"].get(name) for row in search["candidates"]]
+    tried = sorted(set(filter(_is_number, given)))
+    # Drawn values are each tried once, and have too many digits to serve as names.
+    drawn = len(tried) == len(search["candidates"]) > 5 and any(float(f"{n:.4g}") != n for n in tried)
+    if drawn or len(tried) > _MAX_NAMED_TICKS:
+        positions = [value if _is_number(value) else None for value in param_values]
+        # Log-uniform draws crowd towards the low end.
+        skewed = tried[0] > 0 and tried[len(tried) // 2] < tried[-1] / 4 and tried[-1] > 30 * tried[0]
+        if not skewed:
+            return ParamAxis(positions, [], axis(name, nticks=6))
+        step = math.ceil(math.log10(tried[-1] / tried[0]) / 6)
+        return ParamAxis(positions, [], axis(name, nticks=6, type="log", exponentformat="power", dtick=step))
+    numbers = sorted(filter(_is_number, param_values))
+    distinct = {param_key(value): value for value in [*numbers, *param_values]}
+    names = list(map(value_format(param_values), distinct.values()))
+    place = {identity: index for index, identity in enumerate(distinct)}
+    positions = [place[param_key(value)] for value in param_values]
+    return ParamAxis(positions, names, axis(name, **style.named_ticks(names)))
+
+
+def candidate_scores(search: SearchSummary, words: Wording) -> Figure | None:
+    """Chart the scores as a heat map over the two most important params, or else as points."""
+    candidates, varied = ranked(search), varied_params(search)
+    axes = [
+        _param_axis(name, [row["params"].get(name, _UNSET) for row in candidates], search)
         for name in varied[:2]
     ]
-    if len(scales) == 2 and all(scale.names for scale in scales):
-        across, down = sorted(scales, key=lambda scale: len(scale.names))
+    if len(axes) == 2 and all(param_axis.names for param_axis in axes):
+        across, down = sorted(axes, key=lambda param_axis: len(param_axis.names))
         return _heat_map(candidates, across, down, search, words)
-    return _points(candidates, scales, search, words) if candidates[0]["rank"] else None
+    return _points(candidates, axes, search, words) if candidates[0]["rank"] else None
 
 
 def _describe(candidate: Candidate, words: Wording) -> list[str]:
@@ -33,7 +70,7 @@ def _describe(candidate: Candidate, words: Wording) -> list[str]:
 
 
 def _shading(candidates: Sequence[Candidate], words: Wording) -> tuple[float, float]:
-    """The ends of the colour scale. The worst few share a shade, or they would wash out the rest."""
+    """Return the ends of the colour scale. The worst few share a shade, or they would wash out the rest."""
     scores = [
         score for row in candidates if row["rank"] and (score := row["score"]["value"]) is not None
     ] or [0]
@@ -45,7 +82,7 @@ def _shading(candidates: Sequence[Candidate], words: Wording) -> tuple[float, fl
 
 
 def _heat_map(
-    candidates: Sequence[Candidate], across: Scale, down: Scale, search: SearchSummary, words: Wording
+    candidates: Sequence[Candidate], across: ParamAxis, down: ParamAxis, search: SearchSummary, words: Wording
 ) -> Figure:
     cells: dict[tuple[int, int], Candidate] = {}
     for candidate, column, row in zip(candidates, across.positions, down.positions, strict=True):
@@ -90,21 +127,15 @@ def _heat_map(
 
 
 def _points(
-    candidates: Sequence[Candidate], scales: list[Scale], search: SearchSummary, words: Wording
+    candidates: Sequence[Candidate], axes: list[ParamAxis], search: SearchSummary, words: Wording
 ) -> Figure:
-    """Each candidate's score against the most important setting."""
-    along = scales[0] if scales else scale_for("", ["the only candidate"], search)
+    """Plot each candidate's score against the most important param."""
+    along = axes[0] if axes else _param_axis("", ["the only candidate"], search)
     groups: dict[str, list[tuple[Any, Candidate]]] = {"Other": [], "Tied with the best": [], "Best": []}
     for position, row in zip(along.positions, candidates, strict=True):
         if row["rank"]:
-            group = (
-                "Best"
-                if is_winner(row, search)
-                else "Tied with the best"
-                if row["tied_with_best"]
-                else "Other"
-            )
-            groups[group].append((position, row))
+            group = "Tied with the best" if row["tied_with_best"] else "Other"
+            groups["Best" if is_winner(row, search) else group].append((position, row))
     markers = [
         {"color": GREY, "symbol": "circle-open", "size": 8},
         {"color": BLUE, "size": 8},
@@ -113,11 +144,8 @@ def _points(
     traces = []
     for (name, members), marker in zip(groups.items(), markers, strict=True):
         scores = [row["score"] for _, row in members]
-        trace = {"type": "scatter", "mode": "markers", "name": name, "marker": marker, "y": values(scores)}
-        trace |= {
-            "x": [position for position, _ in members],
-            **hover(*(_describe(r, words) for _, r in members)),
-        }
+        positions, tips = [at for at, _ in members], [_describe(row, words) for _, row in members]
+        trace = style.scatter(positions, values(scores), tips, name=name, mode="markers", marker=marker)
         if name == "Best" or len(candidates) == len(along.names):
             trace["error_y"] = style.error_bars(scores, GREY)
         traces.append(trace)
@@ -127,36 +155,31 @@ def _points(
 
 
 def effects(search: SearchSummary, words: Wording) -> Figure | None:
-    """A panel per setting, all on one score axis so that a flat line looks flat."""
-    varied = varied_settings(search)
+    """Draw a panel per param, all on one score axis so that a flat line looks flat."""
+    varied = varied_params(search)
     names = [name for name in varied if len(search["effects"].get(name, [])) > 1]
     if not names or len(varied) < 2:
         return None
     charts = []
-    for name in names[: style.MOST_PANELS]:
+    for name in names[: style.MAX_PANELS]:
         points = search["effects"][name]
-        settings, scores = [point["value"] for point in points], [point["score"] for point in points]
-        along = scale_for(name, settings, search)
-        trace = {
-            "type": "scatter",
-            "mode": "lines+markers" if all(map(is_number, settings)) else "markers",
-            "x": along.positions,
-            "y": values(scores),
-            "error_y": style.error_bars(scores, INK),
-            "line": {"color": BLUE, "width": 2},
-            "marker": {"color": BLUE, "size": 8},
-            **hover(*([params_text({name: p["value"]}), words.numbers.estimate(p["score"])] for p in points)),
-        }
+        param_values, scores = [point["value"] for point in points], [point["score"] for point in points]
+        along = _param_axis(name, param_values, search)
+        tips = [[params_text({name: p["value"]}), words.numbers.estimate(p["score"])] for p in points]
+        trace = style.scatter(along.positions, values(scores), tips, error_y=style.error_bars(scores, INK))
+        trace |= {"line": {"color": BLUE, "width": 2}, "marker": {"color": BLUE, "size": 8}}
+        if not all(map(_is_number, param_values)):
+            trace["mode"] = "markers"
         charts.append(([trace], along.axis, axis(matches="y") if name != names[0] else axis(words.axis)))
     return style.panels(charts)
 
 
 def importance(search: SearchSummary) -> Figure | None:
     by_name = search["importance"] or {}
-    shares = [(name, by_name[name]) for name in varied_settings(search) if name in by_name]
+    shares = [(name, by_name[name]) for name in varied_params(search) if name in by_name]
     if len(shares) < 2:
         return None
     if search["interaction"]:
         shares.append(("(in combination)", search["interaction"]))
     rows = [(name, share, SHARES.estimate(share)) for name, share in shares]
-    return style.ranking(rows, "Share of the variation", ".0%")
+    return style.bar_chart(rows, "Share of the variation", ".0%")

@@ -1,4 +1,7 @@
-"""What all charts share. Colours are Okabe and Ito's, and never the only thing that tells marks apart."""
+"""Provides the colours, axes and traces that all charts share.
+
+The colours are Okabe and Ito's, and never the only thing that tells marks apart.
+"""
 
 import html
 from collections.abc import Sequence
@@ -8,7 +11,7 @@ from sensitune.core.summary import Estimate
 from sensitune.report.wording import plain, shorten
 
 Figure: TypeAlias = dict[str, Any]
-Part: TypeAlias = dict[str, Any]
+PlotlyDict: TypeAlias = dict[str, Any]
 
 BLUE = "#0072b2"
 PALE_BLUE = "rgba(0,114,178,0.14)"
@@ -17,21 +20,26 @@ PALE_ORANGE = "rgba(230,159,0,0.2)"
 INK = "#1f2933"
 GREY = "#7b8794"
 RULE = "#e4e7eb"
-MOST_PANELS = 12
+MAX_PANELS = 12
 
 
 def text(value: object, limit: int = 200) -> str:
-    """Plotly reads tags and entities in its strings, and in a notebook TeX between dollar signs."""
+    """Escape a value for Plotly, which reads tags, entities, and in a notebook TeX between dollars."""
     return html.escape(shorten(plain(value), limit), quote=False).replace("$", "&#36;")
 
 
-def hover(*points: Sequence[str]) -> Part:
-    """The lines to show for each point."""
+def hover(*points: Sequence[str]) -> PlotlyDict:
+    """Set the lines of text to show when the pointer is over each point."""
     return {"hoverinfo": "text", "hovertext": ["<br>".join(map(text, lines)) for lines in points]}
 
 
-def axis(title: str = "", **options: Any) -> Part:
-    """Zooming is off, so that a finger on a chart scrolls the page."""
+def scatter(x: Sequence[Any], y: Sequence[Any], tips: Sequence[Sequence[str]], **options: Any) -> PlotlyDict:
+    """Build a trace of joined points, with each point's lines of hover text in `tips`."""
+    return {"type": "scatter", "mode": "lines+markers", "x": x, "y": y, **hover(*tips), **options}
+
+
+def axis(title: str = "", **options: Any) -> PlotlyDict:
+    """Build an axis. Zooming is off, so that a finger on a chart scrolls the page."""
     look = {"gridcolor": RULE, "linecolor": GREY, "zeroline": False, "automargin": True, "fixedrange": True}
     return {
         "title": {"text": text(title, 60), "standoff": 10, "font": {"size": 13}},
@@ -41,8 +49,8 @@ def axis(title: str = "", **options: Any) -> Part:
     }
 
 
-def named_ticks(names: Sequence[str], limit: int = 24) -> Part:
-    """Names stand at 0, 1, 2 and so on, since Plotly would take some of them for numbers or dates."""
+def named_ticks(names: Sequence[str], limit: int = 24) -> PlotlyDict:
+    """Put names at 0, 1, 2 and so on, since Plotly would take some of them for numbers or dates."""
     return {
         "tickvals": list(range(len(names))),
         "ticktext": [text(name, limit) for name in names],
@@ -55,7 +63,7 @@ def values(estimates: Sequence[Estimate]) -> list[float | None]:
     return [estimate["value"] for estimate in estimates]
 
 
-def error_bars(estimates: Sequence[Estimate], colour: str) -> Part:
+def error_bars(estimates: Sequence[Estimate], colour: str) -> PlotlyDict:
     def reach(start: float | None, end: float | None) -> float | None:
         return None if start is None or end is None else end - start
 
@@ -68,8 +76,8 @@ def error_bars(estimates: Sequence[Estimate], colour: str) -> Part:
     }
 
 
-def band(x: Sequence[float], estimates: Sequence[Estimate], colour: str) -> Part:
-    """The area between the ends of the intervals."""
+def band(x: Sequence[float], estimates: Sequence[Estimate], colour: str) -> PlotlyDict:
+    """Shade the area between the ends of the intervals."""
     known = [(at, e) for at, e in zip(x, estimates, strict=True) if None not in (e["low"], e["high"])]
     outline = [(at, e["high"]) for at, e in known] + [(at, e["low"]) for at, e in reversed(known)]
     return {
@@ -84,7 +92,7 @@ def band(x: Sequence[float], estimates: Sequence[Estimate], colour: str) -> Part
     }
 
 
-def figure(traces: list[Part], height: int, **layout: Any) -> Figure:
+def figure(traces: list[PlotlyDict], height: int, **layout: Any) -> Figure:
     common = {
         "height": height,
         "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
@@ -99,8 +107,8 @@ def figure(traces: list[Part], height: int, **layout: Any) -> Figure:
     return {"data": traces, "layout": common | layout}
 
 
-def panels(charts: Sequence[tuple[list[Part], Part, Part]], **layout: Any) -> Figure:
-    """Small charts, two abreast. Each is its traces, its x axis and its y axis."""
+def panels(charts: Sequence[tuple[list[PlotlyDict], PlotlyDict, PlotlyDict]], **layout: Any) -> Figure:
+    """Arrange small charts two abreast. Each is given as its traces, its x axis and its y axis."""
     placed = []
     for index, (traces, x, y) in enumerate(charts):
         suffix = str(index + 1) if index else ""
@@ -112,8 +120,8 @@ def panels(charts: Sequence[tuple[list[Part], Part, Part]], **layout: Any) -> Fi
     return figure(placed, 240 * rows, grid=grid, showlegend=False, **layout)
 
 
-def ranking(rows: Sequence[tuple[str, Estimate, str]], title: str, tickformat: str) -> Figure | None:
-    """A bar with its interval for each name, estimate and hover line. The first is on top."""
+def bar_chart(rows: Sequence[tuple[str, Estimate, str]], title: str, tickformat: str) -> Figure | None:
+    """Draw a bar with its interval for each (name, estimate, hover line). The first is on top."""
     rows = [row for row in reversed(rows) if row[1]["value"] is not None]
     if not rows:
         return None

@@ -1,7 +1,9 @@
-"""Look-ups and orderings of a summary that sentences, tables and charts must agree on."""
+"""Looks up and orders the parts of a summary, so that sentences, tables and charts agree."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
+from sensitune.core.params import param_key
 from sensitune.core.summary import (
     AutomationPoint,
     Candidate,
@@ -12,12 +14,13 @@ from sensitune.core.summary import (
     SearchSummary,
     Summary,
 )
+from sensitune.report.wording import value_format
 
 _SEVERITIES = ("error", "warning", "info")
 
 
 def held_out_score(summary: Summary) -> Estimate | None:
-    """The saved model's score on the test set; without a saved model, that of the full training set."""
+    """Return the saved model's test score or, without one, that of the full training set's model."""
     score = summary["test"].get(summary["metric"])
     if score is None and "hyperparameters" in summary:
         score = summary["hyperparameters"]["best"]["test"]
@@ -27,7 +30,7 @@ def held_out_score(summary: Summary) -> Estimate | None:
 
 
 def forecasts(curve: CurveSummary) -> list[Forecast]:
-    """Those worth showing. A model that only guesses has no curve to extend."""
+    """Return the forecasts to show. A model that is no better than guessing has none."""
     known = [forecast for forecast in curve["forecast"] if forecast["score"]["value"] is not None]
     return known if curve["beats_chance"] else []
 
@@ -37,7 +40,7 @@ def forecast_at(curve: CurveSummary, factor: float) -> Forecast | None:
 
 
 def label_gains(summary: Summary) -> list[tuple[str, Estimate]]:
-    """What twice the data should bring each field, or else each class. Largest first."""
+    """Return the gain expected from twice the data for each field, or else each class, largest first."""
     if summary.get("fields"):
         doubled = [(name, forecast_at(curve, 2)) for name, curve in fields_by_gain(summary)]
         gains = [(name, forecast["gain"]) for name, forecast in doubled if forecast]
@@ -50,31 +53,38 @@ def label_gains(summary: Summary) -> list[tuple[str, Estimate]]:
 
 
 def ranked(search: SearchSummary) -> list[Candidate]:
-    """Best first, failed last."""
+    """Return the candidates, best first and failed last."""
     return sorted(search["candidates"], key=lambda candidate: candidate["rank"] or float("inf"))
 
 
 def is_winner(candidate: Candidate, search: SearchSummary) -> bool:
-    return candidate["params"] == search["best"]["params"]
+    return param_key(candidate["params"]) == param_key(search["best"]["params"])
 
 
-def setting_names(search: SearchSummary) -> list[str]:
+def param_names(search: SearchSummary) -> list[str]:
     return list(dict.fromkeys(name for candidate in search["candidates"] for name in candidate["params"]))
 
 
-def varied_settings(search: SearchSummary) -> list[str]:
-    """The settings that differ between candidates, most important first."""
+def count_values(candidates: Iterable[Candidate], name: str) -> int:
+    """Count the distinct values of one param. Leaving it unset counts as a value."""
+    return len({param_key(row["params"][name]) if name in row["params"] else None for row in candidates})
+
+
+def param_formats(search: SearchSummary) -> dict[str, Callable[[Any], str]]:
+    """Choose for each param a way to write its values that tells them apart."""
+    tried = [row["params"] for row in search["candidates"]]
+    return {name: value_format([p[name] for p in tried if name in p]) for name in param_names(search)}
+
+
+def varied_params(search: SearchSummary) -> list[str]:
+    """Return the params that differ between candidates, most important first."""
     shares = {name: share["value"] or 0 for name, share in (search["importance"] or {}).items()}
-    varied = [
-        name
-        for name in setting_names(search)
-        if len({repr(candidate["params"].get(name, ...)) for candidate in search["candidates"]}) > 1
-    ]
+    varied = [name for name in param_names(search) if count_values(search["candidates"], name) > 1]
     return sorted(varied, key=lambda name: -shares.get(name, 0))
 
 
 def fields_by_gain(summary: Summary) -> list[tuple[str, CurveSummary]]:
-    """Each field's curve, the largest expected gain from twice the documents first."""
+    """Return each field's curve, the largest expected gain from twice the documents first."""
 
     def shortfall(curve: CurveSummary) -> float:
         doubled = forecast_at(curve, 2)
@@ -88,7 +98,7 @@ def fields_by_gain(summary: Summary) -> list[tuple[str, CurveSummary]]:
 
 
 def widest_automation(points: Iterable[AutomationPoint], precision: float) -> AutomationPoint | None:
-    """The most that can be accepted with the whole confidence interval at or above `precision`."""
+    """Find the point that accepts most values with its whole interval at or above `precision`."""
     safe = (point for point in points if (point["precision"]["low"] or 0) >= precision)
     return max(safe, key=lambda point: point["share"], default=None)
 
@@ -97,7 +107,7 @@ def by_severity(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: _SEVERITIES.index(finding["severity"]))
 
 
-def cautions(summary: Summary) -> list[Finding]:
+def warnings_and_errors(summary: Summary) -> list[Finding]:
     """The findings that bear on the answers."""
     return [finding for finding in by_severity(summary["findings"]) if finding["severity"] != "info"]
 

@@ -1,22 +1,25 @@
-"""Which settings won, and how much that means: the search in words."""
+"""Puts a search into sentences: which params won, and how much that means."""
 
 from sensitune.core.summary import Edge, SearchSummary, Summary
-from sensitune.report.reading import above_zero, is_winner, varied_settings
-from sensitune.report.wording import SHARES, Wording, counted, listed, params_text, setting_value
+from sensitune.report.queries import above_zero, count_values, is_winner, param_formats, varied_params
+from sensitune.report.wording import SHARES, Wording, counted, listed, param_value, params_text
 
-# The share of the variance from which a setting is said to matter.
+# The share of the variance from which a param is said to matter.
 _NOTABLE_SHARE = 0.1
 
 
 def winner(search: SearchSummary) -> str:
-    varied, params = varied_settings(search), search["best"]["params"]
+    """Name the best candidate by the params that were varied."""
+    varied, params = varied_params(search), search["best"]["params"]
     if not varied:
         return f"Only one candidate was tried: {params_text(params) or 'the default settings'}."
-    chosen = {name: value for name, value in params.items() if name in varied}
+    formats = param_formats(search)
+    chosen = {name: formats[name](value) for name, value in params.items() if name in varied}
     return f"Best settings: {params_text(chosen) or 'the defaults'}."
 
 
 def reasons(summary: Summary, words: Wording) -> list[str]:
+    """Return the sentences that qualify the winner."""
     search = summary["hyperparameters"]
     sentences = [_score(search, words)]
     if not search["beats_chance"]:
@@ -25,8 +28,8 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
         sentences.append(f"{_importance(search)} {_ties(search)}".strip())
     if search["beats_chance"]:
         sentences += [_edge(edge, search) for edge in search["edges"]]
-        sentences += [_own_settings(summary), _fit(search, words)]
-    sentences.append(_trouble(search))
+        sentences += [_field_params(summary), _fit(search, words)]
+    sentences.append(_failures(search))
     return [sentence for sentence in sentences if sentence]
 
 
@@ -44,7 +47,7 @@ def _importance(search: SearchSummary) -> str:
         return "Too few candidates ran to say which settings matter."
     if not importance:
         return "Nothing matters: the differences between the candidates could be chance."
-    shares = {name: importance[name]["value"] or 0 for name in varied_settings(search) if name in importance}
+    shares = {name: importance[name]["value"] or 0 for name in varied_params(search) if name in importance}
     notable = {
         name: share
         for name, share in shares.items()
@@ -81,21 +84,23 @@ def _ties(search: SearchSummary) -> str:
 
 
 def _edge(edge: Edge, search: SearchSummary) -> str:
+    """Say that the best value is at an end of its range, and what to try beyond it."""
     name, end = edge["setting"], "lowest" if edge["side"] == "low" else "highest"
     sentence = f"The best {name} is the {end} that was tried."
     if not edge["try_values"]:
         return sentence
-    tied = {repr(row["params"].get(name)) for row in search["candidates"] if row["tied_with_best"]}
-    doubt = ", but expect little: other values already tie" if len(tied) > 1 else ""
-    return f"{sentence} Try {name}={','.join(map(setting_value, edge['try_values']))} too{doubt}."
+    tied = [row for row in search["candidates"] if row["tied_with_best"]]
+    doubt = ", but expect little: other values already tie" if count_values(tied, name) > 1 else ""
+    return f"{sentence} Try {name}={','.join(map(param_value, edge['try_values']))} too{doubt}."
 
 
-def _own_settings(summary: Summary) -> str:
+def _field_params(summary: Summary) -> str:
     own = [f'"{name}"' for name, field in summary.get("fields", {}).items() if field["own_params"]]
     return f"Other settings do better for {listed(own)}, and are used there." if own else ""
 
 
 def _fit(search: SearchSummary, words: Wording) -> str:
+    """Say whether the winner overfits or underfits."""
     best = next((row for row in search["candidates"] if is_winner(row, search)), None)
     if best is None or best["train_score"] is None:
         return ""
@@ -110,7 +115,7 @@ def _fit(search: SearchSummary, words: Wording) -> str:
     return ""
 
 
-def _trouble(search: SearchSummary) -> str:
+def _failures(search: SearchSummary) -> str:
     failed = sum(row["rank"] is None for row in search["candidates"])
     stopped = [row for row in search["candidates"] if row["rank"] is not None and not row["converged"]]
     sentences = []

@@ -1,0 +1,318 @@
+"""Builds the tables that people read, as rounded text that the terminal and the page both show."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sensitune.core.summary import Candidate, Comparison, CurveSummary, Estimate, SearchSummary, Step, Summary
+from sensitune.report.queries import (
+    excludes_zero,
+    fields_by_gain,
+    forecast_at,
+    forecasts,
+    is_winner,
+    param_formats,
+    ranked,
+    varied_params,
+    widest_automation,
+)
+from sensitune.report.wording import (
+    MISSING,
+    PERCENTAGES,
+    SHARES,
+    UNIT_SCORES,
+    NumberFormat,
+    Wording,
+    capital,
+    metric_name,
+    params_text,
+    shorten,
+)
+
+_VERDICTS = {"more_data_helps": "helps", "plateau": "plateau", "undecided": "not clear"}
+_SCORES = ("f1", "precision", "recall", "accuracy")
+_PRECISION_GOALS = (0.99, 0.95, 0.9, 0.8)
+
+
+class Cell(NamedTuple):
+    """Holds the text of one table cell."""
+
+    text: str
+    # Shown small, in brackets: an interval, or a word on the text.
+    aside: str = ""
+    numeric: bool = False
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Holds a table of text."""
+
+    header: list[str]
+    rows: list[list[Cell]]
+
+    def without(self, *titles: str) -> "Listing":
+        return self._keeping(lambda column: self.header[column] not in titles)
+
+    def without_asides(self, *titles: str) -> "Listing":
+        bare = [title in titles for title in self.header]
+        rows = [
+            [c._replace(aside="") if b else c for c, b in zip(row, bare, strict=True)] for row in self.rows
+        ]
+        return Listing(self.header, rows)
+
+    def without_empty_columns(self) -> "Listing":
+        """Without the columns that say nothing."""
+        return self._keeping(lambda column: any(row[column].text not in ("", MISSING) for row in self.rows))
+
+    def _keeping(self, wanted: Callable[[int], bool]) -> "Listing":
+        kept = list(filter(wanted, range(len(self.header))))
+        return Listing([self.header[i] for i in kept], [[row[i] for i in kept] for row in self.rows if kept])
+
+
+def number_cell(text: str) -> Cell:
+    return Cell(text or MISSING, numeric=True)
+
+
+def estimate_cell(numbers: NumberFormat, estimate: Estimate | None, *, signed: bool = False) -> Cell:
+    if estimate is None or estimate["value"] is None:
+        return number_cell(MISSING)
+    value = numbers.number(estimate["value"], signed=signed)
+    return Cell(value, numbers.interval(estimate, signed=signed), numeric=True)
+
+
+def sizes(steps: Sequence[Step], curve: CurveSummary, words: Wording) -> Listing:
+    """List the score at each measured training size."""
+    numbers, full = words.numbers, curve["steps"][0]
+    rows = [
+        [
+            number_cell(f"{step['size']:,}"),
+            number_cell(f"{step['size'] / full['size']:.0%}"),
+            estimate_cell(numbers, step["score"]),
+            estimate_cell(numbers, None if step is full else step["change"], signed=True),
+            number_cell(numbers.number(step["train_score"])),
+            number_cell(numbers.span(step["batch_range"])),
+        ]
+        for step in steps
+    ]
+    header = [
+        capital(f"{words.item}s"),
+        "Share",
+        capital(words.metric),
+        "Change",
+        "On training data",
+        "Batch range",
+    ]
+    return Listing(header, rows).without_empty_columns()
+
+
+def outlook(curve: CurveSummary, words: Wording) -> Listing:
+    """List the ladder, the full set and the forecasts, smallest first."""
+    numbers, full = words.numbers, curve["steps"][0]
+    points: list[tuple[int, str, Estimate, Estimate | None]] = [
+        (step["size"], "", step["score"], step["change"]) for step in reversed(curve["ladder"])
+    ]
+    points.append((full["size"], "today", full["score"], None))
+    points += [(ahead["size"], "forecast", ahead["score"], ahead["gain"]) for ahead in forecasts(curve)]
+    rows = [
+        [
+            Cell(f"{size:,}", kind),
+            estimate_cell(numbers, score),
+            estimate_cell(numbers, change, signed=True),
+        ]
+        for size, kind, score, change in points
+    ]
+    return Listing(
+        [capital(f"{words.item}s"), capital(words.metric), "Change from today"], rows
+    ).without_empty_columns()
+
+
+def classes(summary: Summary, words: Wording) -> Listing:
+    """List each class's scores and its expected gain from twice the data."""
+    data = summary["data"]
+    trained = dict(zip(map(str, data["labels"]), data["label_counts"], strict=False))
+    rows = [
+        [
+            Cell(str(row["label"])),
+            estimate_cell(UNIT_SCORES, row["f1"]),
+            estimate_cell(UNIT_SCORES, row["gain"] if forecasts(summary["dataset"]) else None, signed=True),
+            number_cell(UNIT_SCORES.number(row["precision"])),
+            number_cell(UNIT_SCORES.number(row["recall"])),
+            number_cell(f"{trained[str(row['label'])]:,}" if str(row["label"]) in trained else ""),
+            number_cell(f"{row['test']:,}"),
+        ]
+        for row in summary["dataset"]["classes"]
+    ]
+    header = [
+        capital(words.label),
+        "F1",
+        "Gain from doubling",
+        "Precision",
+        "Recall",
+        "In training",
+        "In test",
+    ]
+    return Listing(header, rows).without_empty_columns()
+
+
+def _result_text(candidate: Candidate, search: SearchSummary) -> str:
+    if candidate["rank"] is None:
+        return "failed"
+    place = "best" if is_winner(candidate, search) else "tied" if candidate["tied_with_best"] else ""
+    return ", ".join(filter(None, [place, "" if candidate["converged"] else "not converged"]))
+
+
+def candidates(search: SearchSummary, words: Wording, limit: int) -> Listing:
+    """List the best `limit` candidates. Many params share one column, to keep the table narrow."""
+    numbers, varied = words.numbers, sorted(varied_params(search))
+    apart, formats = len(varied) <= 3, param_formats(search)
+
+    def param_cells(candidate: Candidate) -> list[Cell]:
+        params = candidate["params"]
+        texts = {name: formats[name](params[name]) for name in varied if name in params}
+        return [Cell(texts.get(name, MISSING)) for name in varied] if apart else [Cell(params_text(texts))]
+
+    rows = [
+        [
+            number_cell(str(candidate["rank"] or "")),
+            *param_cells(candidate),
+            estimate_cell(numbers, candidate["score"]),
+            Cell(_result_text(candidate, search)),
+            number_cell(numbers.number(candidate["train_score"])),
+            number_cell(numbers.span(candidate["batch_range"])),
+        ]
+        for candidate in ranked(search)[:limit]
+    ]
+    names = varied if apart else ["Settings"]
+    return Listing(
+        ["Rank", *names, capital(words.metric), "Result", "On training data", "Batch range"], rows
+    ).without_empty_columns()
+
+
+def failures(search: SearchSummary) -> Listing:
+    """List each reason for failure once, with the first candidate that gave it."""
+    by_reason: dict[str, list[Candidate]] = {}
+    for candidate in search["candidates"]:
+        if candidate["rank"] is None:
+            by_reason.setdefault(candidate["error"] or "no score", []).append(candidate)
+    rows = [
+        [number_cell(f"{len(failed):,}"), Cell(params_text(failed[0]["params"])), Cell(shorten(reason, 300))]
+        for reason, failed in by_reason.items()
+    ]
+    return Listing(["Failed", "For example", "Reason"], rows)
+
+
+def _field_metric(words: Wording) -> str:
+    return words.metric.removeprefix("micro-").removeprefix("macro-")
+
+
+def field_outlooks(summary: Summary, words: Wording) -> Listing:
+    """List each field's expected gain from twice the data."""
+    rows = []
+    for name, curve in fields_by_gain(summary):
+        doubled = forecast_at(curve, 2)
+        gain = estimate_cell(words.numbers, doubled["gain"] if doubled else None, signed=True)
+        score = estimate_cell(words.numbers, curve["steps"][0]["score"])
+        rows.append([Cell(name), score, gain, Cell(_VERDICTS[curve["verdict"]])])
+    return Listing(["Field", capital(_field_metric(words)), "Gain from doubling", "More data"], rows)
+
+
+def field_scores(summary: Summary) -> Listing:
+    rows = [
+        [
+            Cell(name),
+            *(estimate_cell(UNIT_SCORES, field["scores"].get(score)) for score in _SCORES),
+            number_cell(UNIT_SCORES.number(field["ceiling"])),
+            number_cell(f"{field['train']:,}"),
+            number_cell(f"{field['test']:,}"),
+        ]
+        for name, field in summary.get("fields", {}).items()
+    ]
+    scores = [capital(metric_name(score)) for score in _SCORES]
+    return Listing(["Field", *scores, "Ceiling", "In training", "In test"], rows).without_empty_columns()
+
+
+def field_params(summary: Summary, words: Wording) -> Listing:
+    rows = [
+        [
+            Cell(name),
+            Cell(params_text(field["params"]) if field["own_params"] else "the overall best"),
+            Cell(_matters_most(search)),
+            estimate_cell(words.numbers, search["best"]["corrected"]),
+        ]
+        for name, field in summary.get("fields", {}).items()
+        if (search := field.get("hyperparameters"))
+    ]
+    return Listing(
+        ["Field", "Settings used", "Matters most", f"Best {_field_metric(words)}"], rows
+    ).without_empty_columns()
+
+
+def _matters_most(search: SearchSummary) -> str:
+    importance = search["importance"]
+    if not importance:
+        return MISSING if importance is None else "nothing"
+    name = max(importance, key=lambda name: importance[name]["value"] or 0)
+    return f"{name} ({SHARES.number(importance[name]['value'])})"
+
+
+def automation(summary: Summary) -> Listing:
+    """List how many values can be accepted unchecked at each of the usual precision goals."""
+    rows = [
+        [
+            number_cell(SHARES.number(goal)),
+            number_cell(SHARES.number(point["share"])),
+            estimate_cell(PERCENTAGES, point["precision"]),
+            number_cell(UNIT_SCORES.number(point["confidence"])),
+        ]
+        for goal in _PRECISION_GOALS
+        if (point := widest_automation(summary.get("automation", []), goal))
+    ]
+    return Listing(["Precision wanted", "Values accepted", "Precision found", "From confidence"], rows)
+
+
+def metrics(summary: Summary) -> Listing:
+    rows = [
+        [Cell(capital(metric_name(metric))), estimate_cell(NumberFormat.for_score(score), score)]
+        for metric, score in summary["test"].items()
+    ]
+    return Listing(["Metric", "On the test set"], rows)
+
+
+def key_values(title: str, values: Mapping[str, Any]) -> Listing:
+    """List a nested mapping with dotted names, leaving out what is not set."""
+
+    def flat(prefix: str, nested: Mapping[str, Any]) -> Iterator[list[Cell]]:
+        for name, value in nested.items():
+            if isinstance(value, Mapping):
+                yield from flat(f"{prefix}{name}.", value)
+            elif value is not None:
+                text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+                yield [Cell(f"{prefix}{name}"), Cell(shorten(text, 1000))]
+
+    return Listing([title, "Value"], list(flat("", values)))
+
+
+def compared_runs(comparison: Comparison) -> Listing:
+    """List each run's score and its difference from the first."""
+    runs = comparison["runs"]
+    numbers = NumberFormat.for_score(runs[0]["score"])
+
+    def against_first(difference: Estimate | None) -> str:
+        if difference is None or difference["value"] is None:
+            return "not comparable"
+        if not excludes_zero(difference):
+            return "no clear difference"
+        return "better" if (difference["value"] > 0) == comparison["greater_is_better"] else "worse"
+
+    rows = [
+        [
+            Cell(run["name"] or run["folder"]),
+            estimate_cell(numbers, run["score"]),
+            estimate_cell(numbers, run["difference"], signed=True),
+            Cell("baseline" if run is runs[0] else against_first(run["difference"])),
+        ]
+        for run in runs
+    ]
+    return Listing(
+        ["Run", capital(metric_name(comparison["metric"])), "Difference", "Result"], rows
+    ).without_empty_columns()

@@ -1,1 +1,0 @@
-"""Tables for people: rounded, worded, and independent of where they are shown."""
