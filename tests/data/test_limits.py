@@ -7,7 +7,7 @@ import pytest
 
 from sensitune.core.errors import InputError
 from sensitune.data import limits
-from sensitune.data.checks.trainable import require_trainable
+from sensitune.data.checks import require_trainable
 from tests.data.samples import as_parquet, as_workbook, read
 
 

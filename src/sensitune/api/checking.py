@@ -5,8 +5,7 @@ from typing import Any
 
 from sensitune.api.running import read_files, reading_findings
 from sensitune.core.summary import Finding
-from sensitune.data.checks import check
-from sensitune.data.checks.trainable import require_trainable, too_few_rows
+from sensitune.data.checks import check, require_trainable, too_few_rows
 from sensitune.data.limits import FEWEST_ROWS
 from sensitune.study.sets import Sets
 from sensitune.study.settings import Settings, read_config

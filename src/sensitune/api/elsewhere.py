@@ -16,12 +16,11 @@ from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.summary import DataSummary, Finding
 from sensitune.core.version import __version__
 from sensitune.data import limits
-from sensitune.data.answers import target_array
 from sensitune.data.arrays import frame_table
+from sensitune.data.columns.targets import target_array
 from sensitune.data.corpus import Corpus, ReadOptions
-from sensitune.data.formats.detect import read_tables
-from sensitune.data.labels import each_label, encode, label_list, label_order
-from sensitune.data.matching import match_labels
+from sensitune.data.formats import read_tables
+from sensitune.data.labels import each_label, encode, label_list, label_order, match_labels
 from sensitune.data.source import name_of
 from sensitune.data.storing import fingerprint
 from sensitune.data.table import Request, Table, join_tables

@@ -1,1 +1,1 @@
-"""Files or arrays to a `Corpus`, and checks on it."""
+"""Reads files and arrays as a `Corpus`, and checks it."""

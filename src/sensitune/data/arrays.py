@@ -1,6 +1,5 @@
-"""Lists, arrays and data frames as a `Corpus`."""
+"""Builds a `Corpus` from the `X` and `y` of the Python interface."""
 
-import sys
 from dataclasses import replace
 from typing import Any
 
@@ -8,16 +7,16 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Array, TaskType
-from sensitune.data.answers import labelled_rows, read_targets, target_array
 from sensitune.data.columns.cells import clean_texts, objects, strings
-from sensitune.data.columns.kinds import input_frame
 from sensitune.data.columns.roles import Roles
-from sensitune.data.columns.splits import read_groups, read_times
-from sensitune.data.columns.targets import infer_task
-from sensitune.data.corpus import ColumnKind, Corpus, Inputs, Layout, ReadOptions
-from sensitune.data.matching import match_labels
+from sensitune.data.columns.targets import infer_task, labelled_rows, read_targets, target_array
+from sensitune.data.corpus import Corpus, Inputs, Layout, ReadOptions, is_frame, is_sparse
+from sensitune.data.inputs import input_frame, read_groups, read_times
+from sensitune.data.labels import match_labels
 from sensitune.data.table import Cells, Table
 from sensitune.data.wording import counted
+
+_MISSING_TYPES = ("NoneType", "float", "NAType")
 
 
 def corpus_from_arrays(
@@ -31,15 +30,13 @@ def corpus_from_arrays(
     like: Corpus | None = None,
     raw: bool = False,
 ) -> Corpus:
-    """`like` is the training corpus, when this is its test set. With `raw`, X stays as it is."""
+    """Build a corpus. `like` is the training corpus if this is its test set; `raw` leaves X as it is."""
     X = _indexable(X)
     size = X.shape[0] if hasattr(X, "shape") else len(X)
     if not size:
         raise InputError("X is empty. Pass one text or one row for each document.")
     given = {"y": _target_cells(y), "groups": groups, "times": times, "weights": weights}
-    table = _table(
-        {name: _cells(values, name) for name, values in given.items() if values is not None}, size, "y"
-    )
+    table = _table({name: _cells(own, name) for name, own in given.items() if own is not None}, size, "y")
     if "y" not in table.columns:
         raise InputError("y is missing. Pass one label for each document.")
     task = like.task if like else task or infer_task(table, "y")
@@ -67,12 +64,12 @@ def corpus_from_arrays(
 
 
 def inputs_like(X: Any, layout: Layout, task: TaskType | None = None) -> Inputs:
-    """X in the form of the training inputs. Texts are cleaned as training texts were, if `task` is given."""
+    """Convert X to the form of the training inputs. With `task`, texts are cleaned as in training."""
     X = _indexable(X)
     if layout.raw:
         return X
     if layout.form == "table":
-        if not _is_frame(X):
+        if not is_frame(X):
             import pandas as pd
 
             X = pd.DataFrame(X)
@@ -87,7 +84,7 @@ def inputs_like(X: Any, layout: Layout, task: TaskType | None = None) -> Inputs:
                 "Pass the same features in the same order."
             )
         return matrix
-    if _is_frame(X) and (layout.text in X.columns or X.shape[1] == 1):
+    if is_frame(X) and (layout.text in X.columns or X.shape[1] == 1):
         X = X[layout.text] if layout.text in X.columns else X.iloc[:, 0]
     if not _is_texts(X):
         raise InputError("The training data is text, so X must be a list of texts.")
@@ -95,19 +92,9 @@ def inputs_like(X: Any, layout: Layout, task: TaskType | None = None) -> Inputs:
     return strings(cells) if task in (None, "extraction") else clean_texts(cells)
 
 
-def _is_frame(X: Any) -> bool:
-    return hasattr(X, "iloc") and X.ndim == 2
-
-
-def is_sparse(X: Any) -> bool:
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
-
-
 def _indexable(X: Any) -> Any:
     if isinstance(X, str | bytes | dict) or not (hasattr(X, "__iter__") or hasattr(X, "shape")):
-        raise InputError(
-            f"X is a {type(X).__name__}. Pass a list of texts, a data frame, an array or a sparse matrix."
-        )
+        raise InputError(f"X is a {type(X).__name__}. Pass a list of texts, a data frame or a matrix.")
     if is_sparse(X):
         return X if X.format in ("csr", "csc") else X.tocsr()
     if hasattr(X, "to_pandas"):
@@ -120,17 +107,15 @@ def _is_texts(X: Any) -> bool:
         return False
     types = set(map(type, X))
     texts = {kind for kind in types if issubclass(kind, str)}
-    return not types or (
-        bool(texts) and all(kind.__name__ in ("NoneType", "float", "NAType") for kind in types - texts)
-    )
+    return not types or (bool(texts) and all(kind.__name__ in _MISSING_TYPES for kind in types - texts))
 
 
 def _cells(values: Any, name: str) -> Cells:
-    """Python values, with None for whatever pandas counts as missing."""
+    """Convert a column to Python values, with None for whatever pandas counts as missing."""
     if isinstance(values, str) or not hasattr(values, "__iter__"):
         raise InputError(f"{name} must hold one value for each document.")
     if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
-        values = values.iloc[:, 0] if _is_frame(values) else values[:, 0]
+        values = values.iloc[:, 0] if is_frame(values) else values[:, 0]
     if hasattr(values, "isna"):
         values = values.astype(object).where(~values.isna(), None)
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
@@ -142,25 +127,19 @@ def _cells(values: Any, name: str) -> Cells:
 
 
 def _plain(value: Any) -> Any:
-    return (
-        list(value)
-        if isinstance(value, set | frozenset)
-        else value.tolist()
-        if hasattr(value, "tolist")
-        else value
-    )
+    if isinstance(value, set | frozenset):
+        return list(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _target_cells(y: Any) -> Any:
-    """A matrix of ones and zeros stands for lists of labels: its columns' names or numbers."""
+    """Turn an indicator matrix into lists of labels, which are its columns' names or numbers."""
     if getattr(y, "ndim", 1) != 2 or y.shape[1] == 1:
         return y
     marks = y.toarray() if is_sparse(y) else np.asarray(y)
     if not np.isin(marks, (0, 1)).all():
-        raise InputError(
-            "y has several columns, and not only ones and zeros. Pass one target for each document."
-        )
-    labels = objects(list(y.columns) if _is_frame(y) else range(y.shape[1]))
+        raise InputError("y has several columns, and not only ones and zeros. Pass one target a row.")
+    labels = objects(list(y.columns) if is_frame(y) else range(y.shape[1]))
     return [labels[row].tolist() for row in marks.astype(bool)]
 
 
@@ -168,7 +147,7 @@ def _table(columns: dict[str, Cells], size: int, source: str) -> Table:
     for name, cells in columns.items():
         if len(cells) != size:
             raise InputError(
-                f"X has {counted(size, 'row')} but {name} has {len(cells):,}. Pass one for each row."
+                f"X has {counted(size, 'row')} but {name} has {len(cells):,}. Give each row one."
             )
     return Table(source, columns, range(size), "position")
 
@@ -190,13 +169,9 @@ def _matrix(X: Any) -> Any:
         matrix: Any = X.tocsr() if is_sparse(X) else np.asarray(X)
         matrix = matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64)
     except (ValueError, TypeError) as error:
-        raise InputError(
-            f"X is not an array of numbers ({error}). Pass mixed columns as a data frame."
-        ) from None
+        raise InputError(f"X is not all numbers ({error}). Pass mixed columns as a data frame.") from None
     if matrix.ndim != 2:
-        raise InputError(
-            f"X has {counted(matrix.ndim, 'dimension')}. Pass a row of features for each document."
-        )
+        raise InputError(f"X has {counted(matrix.ndim, 'dimension')}. Pass one row of features a document.")
     if (infinite := np.isinf(matrix.data if is_sparse(matrix) else matrix)).any():
         column = matrix.indices[infinite.argmax()] if is_sparse(matrix) else infinite.any(axis=0).argmax()
         raise InputError(f"Column {column} of X holds an infinite number. Put a finite one there.")
@@ -206,15 +181,12 @@ def _matrix(X: Any) -> Any:
 def _layout(X: Any, notes: Table) -> Layout:
     if _is_texts(X):
         return Layout("text")
-    if not _is_frame(X):
+    if not is_frame(X):
         return Layout("matrix", width=_matrix(X).shape[1])
     table = replace(frame_table(X), findings=notes.findings)
     kinds = Roles(table, ReadOptions()).inputs(None)
-    kinds |= {
-        str(name): "category"
-        for name, column in X.items()
-        if str(name) in kinds and column.dtype == "category"
-    }
+    stated = {str(name) for name, column in X.items() if column.dtype == "category"}
+    kinds = {name: "category" if name in stated else kind for name, kind in kinds.items()}
     if list(kinds.values()) == ["text"]:
         return Layout("text", text=next(iter(kinds)), names=list(table.columns))
     return Layout("table", columns=kinds, names=list(table.columns))
@@ -223,10 +195,8 @@ def _layout(X: Any, notes: Table) -> Layout:
 def _raw_layout(X: Any) -> Layout:
     if _is_texts(X):
         return Layout("text", raw=True)
-    if _is_frame(X):
-        kinds: dict[str, ColumnKind] = {
-            str(name): "number" if dtype.kind in "iuf" else "category" for name, dtype in X.dtypes.items()
-        }
+    if is_frame(X):
+        kinds: Any = {str(name): "number" if t.kind in "iuf" else "category" for name, t in X.dtypes.items()}
         return Layout("table", columns=kinds, names=list(kinds), raw=True)
     return Layout("matrix", width=int(X.shape[1]) if getattr(X, "ndim", 1) > 1 else None, raw=True)
 

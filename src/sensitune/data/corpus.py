@@ -1,5 +1,6 @@
-"""Labelled documents, however they were stored."""
+"""Defines `Corpus`, the labelled data set that every later step works on, and how it was read."""
 
+import sys
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, TypeAlias
 
@@ -9,11 +10,13 @@ from sensitune.core.types import Array, Rows, TaskType
 ColumnKind: TypeAlias = Literal["number", "category", "text"]
 # A list of texts, a data frame, an array, or a sparse matrix: one row per document.
 Inputs: TypeAlias = Any
+# The fields of a `Corpus`, beside its inputs, that hold a value for each document.
+ROW_ARRAYS = ("targets", "ids", "groups", "times", "weights")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user said about the file. None: find it out."""
+    """Holds the user's options for reading a file. What is None is inferred."""
 
     label: str | None = None
     text: str | None = None
@@ -27,7 +30,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Layout:
-    """How the training data was read, so that other files are read alike. Holds JSON values only."""
+    """Records how the training data was read, so that other files are read alike. Holds JSON values only."""
 
     form: Literal["text", "table", "matrix"]
     label: str | None = None
@@ -50,7 +53,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Corpus:
-    """`targets` holds labels as typed, tuples of labels, floats, or tuples of `Span`, by task type."""
+    """Holds inputs and targets. By task, a target is a label, a tuple of labels, a float or `Span`s."""
 
     task: TaskType
     inputs: Inputs
@@ -69,13 +72,23 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.targets)
 
+    def row_arrays(self) -> dict[str, Any]:
+        return {name: values for name in ROW_ARRAYS if (values := getattr(self, name)) is not None}
+
     def take(self, rows: Rows) -> Self:
-        names = ("targets", "ids", "groups", "times", "weights")
-        columns = {name: column[rows] for name in names if (column := getattr(self, name)) is not None}
-        return replace(self, inputs=take_inputs(self.inputs, rows), **columns)
+        arrays = {name: values[rows] for name, values in self.row_arrays().items()}
+        return replace(self, inputs=take_inputs(self.inputs, rows), **arrays)
 
 
 def take_inputs(inputs: Inputs, rows: Rows) -> Inputs:
     if isinstance(inputs, list):
         return [inputs[row] for row in rows.tolist()]
     return inputs.iloc[rows] if hasattr(inputs, "iloc") else inputs[rows]
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "iloc") and X.ndim == 2
+
+
+def is_sparse(X: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)

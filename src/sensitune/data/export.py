@@ -1,4 +1,4 @@
-"""A corpus as a file that can be trained on."""
+"""Writes a corpus as a file that can be trained on."""
 
 import csv
 import json
@@ -9,10 +9,9 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.spans import Span
-from sensitune.data.arrays import is_sparse
 from sensitune.data.columns.cells import cell_text, strings
-from sensitune.data.corpus import Corpus, ReadOptions
-from sensitune.data.formats.formulas import GUARDED_ID, guarded
+from sensitune.data.corpus import Corpus, ReadOptions, is_sparse
+from sensitune.data.formats.delimited import GUARDED_ID, guarded
 from sensitune.data.table import folded
 
 _TARGET_NAMES = {
@@ -30,9 +29,7 @@ def write_corpus(corpus: Corpus, path: Path | str) -> ReadOptions:
     ending = path.suffix.lower()
     allowed = [".libsvm"] if is_sparse(corpus.inputs) else list(_WRITERS)
     if ending not in allowed:
-        raise InputError(
-            f"This data cannot be written as {path.name}. End the name with {' or '.join(allowed)}."
-        )
+        raise InputError(f"{path.name} cannot hold this data. End the name with {' or '.join(allowed)}.")
     try:
         if ending == ".libsvm":
             _write_libsvm(corpus, path)
@@ -40,9 +37,7 @@ def write_corpus(corpus: Corpus, path: Path | str) -> ReadOptions:
         columns, options = _columns(corpus, GUARDED_ID if ending == ".csv" else "id")
         _WRITERS[ending](columns, path)
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be written: {error.strerror or error}. Choose another place."
-        ) from None
+        raise InputError(f"{path} cannot be written: {error.strerror or error}. Write elsewhere.") from None
     return options
 
 
@@ -82,9 +77,8 @@ def _json(value: Any) -> str:
 
 def _write_json_lines(columns: Columns, path: Path) -> None:
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        file.writelines(
-            f"{_json(dict(zip(columns, row, strict=True)))}\n" for row in zip(*columns.values(), strict=True)
-        )
+        for row in zip(*columns.values(), strict=True):
+            print(_json(dict(zip(columns, row, strict=True))), file=file)
 
 
 def _write_csv(columns: Columns, path: Path) -> None:
@@ -92,9 +86,7 @@ def _write_csv(columns: Columns, path: Path) -> None:
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
         for row in (tuple(columns), *zip(*columns.values(), strict=True)):
-            writer.writerow(
-                _json(cell) if isinstance(cell, list | tuple) else guarded(cell_text(cell)) for cell in row
-            )
+            writer.writerow(_json(c) if isinstance(c, list | tuple) else guarded(cell_text(c)) for c in row)
 
 
 def _write_parquet(columns: Columns, path: Path) -> None:
@@ -117,9 +109,7 @@ def _write_libsvm(corpus: Corpus, path: Path) -> None:
     several = corpus.task == "multilabel"
     labels = [strings(target) if several else [cell_text(target)] for target in corpus.targets.tolist()]
     if any(char.isspace() or char in ":#," for row in labels for label in row for char in label):
-        raise InputError(
-            "LIBSVM files cannot hold labels with spaces, commas, colons or #. Rename the labels."
-        )
+        raise InputError("LIBSVM files cannot hold labels with spaces, commas, colons or #. Rename them.")
     matrix, first = corpus.inputs.tocsr().sorted_indices(), corpus.layout.first_index
     with path.open("w", encoding="utf-8", newline="") as file:
         for row, names in enumerate(labels):
@@ -128,7 +118,5 @@ def _write_libsvm(corpus: Corpus, path: Path) -> None:
             # A written zero keeps the width, and keeps an empty row from being a blank line.
             if row == 0 or not pairs:
                 pairs.setdefault(matrix.shape[1] - 1, 0)
-            features = " ".join(
-                f"{index + first}:{cell_text(float(value))}" for index, value in pairs.items()
-            )
+            features = " ".join(f"{at + first}:{cell_text(float(value))}" for at, value in pairs.items())
             file.write(f"{','.join(names)} {features}\n")

@@ -1,19 +1,24 @@
-"""A run's one list of labels, and targets coded against it."""
+"""Lists, orders and encodes labels, and matches those that are spelled in several ways."""
 
 import math
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
 from sensitune.core.types import Array
-from sensitune.data.columns.cells import cell_text
+from sensitune.data.columns.cells import cell_text, objects
+from sensitune.data.columns.numbers import is_code
 from sensitune.data.corpus import Corpus
+from sensitune.data.wording import listed, note, quoted
 
 
 def label_order(label: Any) -> tuple[float, str]:
-    """Numbers by value and then words, whether or not a format kept the numbers as text."""
+    """Return a sort key: numbers by value, even if written as text, and then words."""
     text = cell_text(label)
     with suppress(ValueError):
         if math.isfinite(number := float(text)):
@@ -22,7 +27,7 @@ def label_order(label: Any) -> tuple[float, str]:
 
 
 def each_label(corpus: Corpus) -> Iterator[Any]:
-    """Every use of a label, or of a field."""
+    """Yield every occurrence of a label, or for extraction of a field."""
     targets = corpus.targets.tolist()
     if corpus.task == "classification":
         return iter(targets)
@@ -33,7 +38,7 @@ def each_label(corpus: Corpus) -> Iterator[Any]:
 
 
 def label_list(train: Corpus, test: Corpus | None) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    """The sorted training labels, and those followed by the ones that only the test set has."""
+    """Return the sorted training labels, and the same followed by those that only the test set has."""
     known = set(each_label(train))
     new = set() if test is None else set(each_label(test)) - known
     ordered = tuple(sorted(known, key=label_order))
@@ -41,7 +46,7 @@ def label_list(train: Corpus, test: Corpus | None) -> tuple[tuple[Any, ...], tup
 
 
 def encode(corpus: Corpus, labels: Sequence[Any]) -> Array:
-    """The targets as `Truth.values`. `labels` holds every label of the corpus."""
+    """Encode the targets as `Truth.values`. `labels` must hold every label of the corpus."""
     if corpus.task == "regression":
         return np.asarray(corpus.targets, dtype=np.float64)
     positions = {label: position for position, label in enumerate(labels)}
@@ -52,3 +57,48 @@ def encode(corpus: Corpus, labels: Sequence[Any]) -> Array:
     coded = np.zeros((len(corpus), len(labels)), dtype=bool if corpus.task == "multilabel" else np.int32)
     np.add.at(coded, (rows, columns), 1 if corpus.task == "extraction" else True)
     return coded
+
+
+def loose_form(label: Any) -> str:
+    """Normalise a label's letter case, spacing, final full stop and way of writing a number."""
+    number, text = label_order(label)
+    if isfinite(number) and not is_code(text) and abs(number) < 1e15:
+        return cell_text(number)
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".") or text
+
+
+def by_loose_form(labels: Iterable[Any]) -> dict[str, list[Any]]:
+    forms: dict[str, list[Any]] = {}
+    for label in labels:
+        forms.setdefault(loose_form(label), []).append(label)
+    return forms
+
+
+def match_labels(test: Corpus, train: Corpus) -> Corpus:
+    """Replace each new test label by the one training label that it is another spelling of."""
+    known = dict.fromkeys(each_label(train))
+    exact = {cell_text(label): [label] for label in known}
+    loose = by_loose_form(known)
+    matches = {}
+    for label in dict.fromkeys(each_label(test)):
+        found = exact.get(cell_text(label)) or loose.get(loose_form(label), [])
+        if label not in known and len(found) == 1:
+            matches[label] = found[0]
+    if not matches:
+        return test
+    targets = test.targets.tolist()
+    if test.task == "classification":
+        targets = list(map(matches.get, targets, targets))
+    elif test.task == "multilabel":
+        targets = [tuple(sorted(set(map(matches.get, own, own)), key=label_order)) for own in targets]
+    else:
+        targets = [tuple(s._replace(label=matches.get(s.label, s.label)) for s in spans) for spans in targets]
+    findings = test.findings
+    if respelled := [old for old, new in matches.items() if cell_text(old) != cell_text(new)]:
+        message = (
+            "Test labels that differ from a training label only in case, spacing, a final full stop or the "
+            "way a number is written were read as that label: "
+            f"{listed(respelled, shown=lambda old: f'{quoted(old)} as {quoted(matches[old])}')}."
+        )
+        findings += (note("labels_matched", message, "If they are other classes, give them other names."),)
+    return replace(test, targets=objects(targets), findings=findings)

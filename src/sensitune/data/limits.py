@@ -1,4 +1,4 @@
-"""The largest input that is read. Past these comes a quick refusal."""
+"""States the largest input that is read, and refuses what is larger."""
 
 from sensitune.core.errors import InputError
 

@@ -1,4 +1,4 @@
-"""A file or a folder as a `Corpus`."""
+"""Reads a training set or a test set, from a file or a folder, as a `Corpus`."""
 
 from collections import Counter
 from dataclasses import replace
@@ -6,26 +6,33 @@ from pathlib import Path
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import TaskType
-from sensitune.data.answers import labelled_rows, read_targets, target_array, without_totals
-from sensitune.data.columns.cells import is_empty, strings
+from sensitune.data.columns.cells import is_empty, is_nested, strings, with_lists_parsed
 from sensitune.data.columns.roles import Roles
-from sensitune.data.columns.splits import field_groups, read_groups, read_times
-from sensitune.data.columns.targets import combined_cells, infer_task, with_lists_parsed
+from sensitune.data.columns.targets import (
+    combined_cells,
+    infer_task,
+    labelled_rows,
+    read_targets,
+    target_array,
+    without_totals,
+)
 from sensitune.data.columns.times import shows_day_first
 from sensitune.data.corpus import Corpus, Layout, ReadOptions
-from sensitune.data.formats.detect import read_tables
+from sensitune.data.formats import read_tables
 from sensitune.data.formats.exports import from_export
 from sensitune.data.formats.tagged import is_tagged
 from sensitune.data.inputs import (
+    field_groups,
     named_like_training,
     read_documents,
     read_features,
+    read_groups,
     read_ids,
     read_texts,
+    read_times,
     text_column,
 )
-from sensitune.data.labels import each_label
-from sensitune.data.matching import match_labels
+from sensitune.data.labels import each_label, match_labels
 from sensitune.data.source import name_of
 from sensitune.data.table import Request, Table, folded, join_tables
 from sensitune.data.wording import counted, listed, note, quoted
@@ -37,7 +44,7 @@ _TAGS = "tagged spans"
 def read_corpus(path: Path | str, options: ReadOptions) -> Corpus:
     table = _read_table(Path(path), Request(options, task=options.task))
     roles = Roles(table, options, {table.require(name, "--ignore") for name in options.ignore})
-    roles.taken |= {found for name in (options.group, options.time) if name and (found := table.find(name))}
+    roles.taken |= set(table.find_all(options.group, options.time))
     text = table.require(options.text, "--text") if options.text else table.text
     tagged = None
     if not table.label and options.task in (None, "extraction"):
@@ -46,7 +53,7 @@ def read_corpus(path: Path | str, options: ReadOptions) -> Corpus:
     roles.taken |= {text} if text else set()
     label = _TAGS if tagged else _label_column(roles, options.label, options.task)
     if label == text:
-        raise InputError(f"{quoted(label)} cannot be both the text and the label. {table.choose('--label')}")
+        raise table.ask(f"cannot have {quoted(label)} as both the text and the label", "--label")
     roles.taken.add(label)
     task = "extraction" if tagged else options.task or table.task or infer_task(table, label)
     if table.matrix is not None and task == "extraction":
@@ -71,44 +78,26 @@ def read_test(path: Path | str, train: Corpus, options: ReadOptions) -> Corpus:
     """Read a test set as the training data was read. It may be in another format."""
     layout = train.layout
     table = named_like_training(_read_table(Path(path), Request(options, layout, train.task)), layout)
-    taken = {
-        found
-        for name in (*layout.columns, options.group, options.time)
-        if name and (found := table.find(name))
-    }
+    taken = set(table.find_all(*layout.columns, options.group, options.time))
     text = table.text or (table.find(layout.text) if layout.text else None)
     tagged = _tagged_column(table, text) if train.task == "extraction" and not table.label else None
-    given = (
-        name for name in (options.label, table.label, layout.label) if name and _label_columns(table, name)
-    )
-    label = (
-        _TAGS
-        if tagged
-        else _label_column(Roles(table, options, taken | {text or ""}), next(given, None), train.task)
-    )
-    if layout.form == "text" and table.matrix is None:
+    names = filter(None, (options.label, table.label, layout.label))
+    given = next((name for name in names if _label_columns(table, name)), None)
+    label = _TAGS if tagged else _label_column(Roles(table, options, taken | {text or ""}), given, train.task)
+    if layout.form == "text":
         text = tagged or text_column(table, layout, options, taken | {label})
-    elif layout.form == "text":
-        raise InputError(
-            f"{table.source} is a LIBSVM file, but the training data is text. Save it like that."
-        )
     if text and table.has_header and not table.text and text != table.find(layout.text or text):
-        message = (
-            f"{table.source} has no column {quoted(layout.text)}, so its text is that in {quoted(text)}."
-        )
-        table.findings.append(
-            note("read", message, "If that is wrong, name the column as the training file does.")
-        )
+        message = f"{table.source} has no column {quoted(layout.text)}, so its text is {quoted(text)}."
+        table.note("read", message, "If that is wrong, name the column as the training file does.")
     # Offsets count the characters of the text as it is given.
     markup = bool(tagged) or table.markup or (layout.markup and train.task != "extraction")
     own = replace(layout, label=label, text=text, markup=markup)
     test = match_labels(replace(_assemble(table, own, train.task, options, None), layout=layout), train)
-    if train.task == "classification" and set(train.targets.tolist()).isdisjoint(
-        labels := dict.fromkeys(test.targets.tolist())
-    ):
+    known, labels = dict.fromkeys(each_label(train)), dict.fromkeys(each_label(test))
+    if train.task == "classification" and known.keys().isdisjoint(labels):
         raise InputError(
             f"{table.source} has none of the training labels: it has {listed(labels, 5)}, not "
-            f"{listed(dict.fromkeys(train.targets.tolist()), 5)}. Name the classes alike in both."
+            f"{listed(known, 5)}. Name the classes alike in both."
         )
     return test
 
@@ -134,7 +123,7 @@ def _tagged_column(table: Table, text: str | None) -> str | None:
 
 
 def _label_columns(table: Table, given: str) -> list[str]:
-    """The column of this name, or the columns of these names between commas."""
+    """Return the column of this name, or the columns of these comma-separated names."""
     if found := table.find(given):
         return [found]
     several = [table.find(name.strip()) for name in given.split(",")]
@@ -143,18 +132,14 @@ def _label_columns(table: Table, given: str) -> list[str]:
 
 def _label_column(roles: Roles, given: str | None, task: TaskType | None) -> str:
     table = roles.table
-    given = given or (None if table.label else ",".join(roles.label_marks()))
+    given = given or (None if table.label else ",".join(roles.indicator_columns()))
     if given and len(columns := _label_columns(table, given)) > 1:
         roles.taken.update(columns)
         table.columns[given] = combined_cells(table, columns, task)
         return given
     label = table.require(given, "--label") if given else table.label or roles.label()
     table.columns[label] = with_lists_parsed(table.columns[label])
-    if (
-        task == "extraction"
-        and given
-        and not any(isinstance(cell, list | dict) for cell in table.columns[label])
-    ):
+    if task == "extraction" and given and not is_nested(table.columns[label]):
         table.columns[label] = combined_cells(table, [label], task)
     return label
 
@@ -167,7 +152,7 @@ def _day_first(roles: Roles) -> bool | None:
 def _assemble(
     table: Table, layout: Layout, task: TaskType, options: ReadOptions, roles: Roles | None
 ) -> Corpus:
-    """`roles` chooses the inputs of the training data, once the rows without a label are gone."""
+    """Build the corpus from the labelled rows. `roles` is given for training data, to choose its inputs."""
     label = layout.label or ""
     texts: list[str] = []
     if layout.text and layout.markup:
@@ -183,9 +168,8 @@ def _assemble(
         table, targets = table.take(rows), [targets[row] for row in rows]
     if roles:
         layout = _with_inputs(layout, roles if roles.table is table else Roles(table, options, roles.taken))
-    inputs = (
-        read_texts(table, layout.text or "", task) if layout.form == "text" else read_features(table, layout)
-    )
+    text = layout.text if layout.form == "text" else None
+    inputs = read_texts(table, text, task) if text else read_features(table, layout)
     corpus = Corpus(task, inputs, target_array(targets, task), ids, layout, source=table.source)
     corpus = _with_splits(corpus, table, options, required=roles is not None)
     return replace(corpus, findings=tuple(table.findings))
@@ -204,7 +188,7 @@ def _with_inputs(layout: Layout, roles: Roles) -> Layout:
 
 
 def _with_splits(corpus: Corpus, table: Table, options: ReadOptions, *, required: bool) -> Corpus:
-    """A test set need not have the columns, since it is never split."""
+    """Add the groups and the times. A test set may lack their columns, since it is never split."""
     groups = times = None
     if group := options.group:
         fields = {folded(field): field for field in each_label(corpus)} if corpus.task == "extraction" else {}

@@ -1,4 +1,4 @@
-"""A file's bytes, unpacked, and its text."""
+"""Opens a file, unpacks it and decodes its text."""
 
 import codecs
 import gzip
@@ -41,7 +41,7 @@ def ending_of(name: str) -> str:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
-    """A buffered stream of the file's bytes. Failures to read it become `InputError`."""
+    """Open a buffered stream of the file's unpacked bytes. A failure to read becomes an `InputError`."""
     try:
         stream: Any
         with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as stream:
@@ -59,17 +59,13 @@ def opened(path: Path) -> Iterator[Any]:
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the name and the folder.") from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(
-            f"{name_of(path)} is a damaged gzip file ({error}). Pack or copy it again."
-        ) from None
+        raise InputError(f"{name_of(path)} is a damaged gzip file ({error}). Copy it again.") from None
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be read: {error.strerror}. Check the file and its permissions."
-        ) from None
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check its permissions.") from None
 
 
 def text_blocks(stream: Any, name: str) -> Iterator[str]:
-    """The text in pieces of whole lines, with its line ends as they are."""
+    """Yield the text in blocks of whole lines, with its line ends unchanged."""
     if stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         # A line feed is not a single byte here, so the bytes cannot be cut at one.
         yield decode(stream.read(), name)
@@ -93,7 +89,7 @@ def text_blocks(stream: Any, name: str) -> Iterator[str]:
 
 
 def whole_text(path: Path, name: str) -> str:
-    """A file that is one document."""
+    """Read a file that is one document."""
     most = 4 * limits.DOCUMENT_CHARACTERS
     with opened(path) as stream:
         data = stream.read(BLOCK_BYTES >> 4)
@@ -105,7 +101,7 @@ def whole_text(path: Path, name: str) -> str:
 
 
 def split_lines(block: str) -> list[str]:
-    """Unlike `str.splitlines`, this leaves form feeds and Unicode's separators in the text."""
+    """Split at line ends only: `str.splitlines` also splits at form feeds and Unicode's separators."""
     if "\r" in block:
         block = block.replace("\r\n", "\n").replace("\r", "\n")
     return block.removesuffix("\n").split("\n")

@@ -1,4 +1,4 @@
-"""A corpus as plain arrays and JSON values, and its fingerprint."""
+"""Converts a corpus to and from plain arrays and JSON values, and computes its fingerprint."""
 
 import hashlib
 import json
@@ -11,30 +11,24 @@ import numpy as np
 
 from sensitune.core.spans import Span
 from sensitune.core.types import Array, State
-from sensitune.data.arrays import is_sparse
 from sensitune.data.columns.cells import cell_text, first_seen_codes, objects, strings
-from sensitune.data.corpus import Corpus, Inputs, Layout
+from sensitune.data.corpus import ROW_ARRAYS, Corpus, Inputs, Layout, is_frame, is_sparse
 from sensitune.data.units import row_keys
-
-_COLUMNS = ("targets", "ids", "groups", "times", "weights")
 
 
 def corpus_state(corpus: Corpus) -> State:
-    columns = {
-        name: _values_state(values) for name in _COLUMNS if (values := getattr(corpus, name)) is not None
-    }
     return {
         "task": corpus.task,
         "layout": asdict(corpus.layout),
         "source": corpus.source,
         "findings": list(corpus.findings),
         "inputs": _inputs_state(corpus.inputs),
-        **columns,
+        **{name: _values_state(values) for name, values in corpus.row_arrays().items()},
     }
 
 
 def corpus_from_state(state: State) -> Corpus:
-    columns = {name: _values(state[name]) for name in _COLUMNS if name in state}
+    columns = {name: _values(state[name]) for name in ROW_ARRAYS if name in state}
     if state["task"] == "multilabel":
         columns["targets"] = objects([tuple(labels) for labels in columns["targets"]])
     elif state["task"] == "extraction":
@@ -58,7 +52,7 @@ def _unpacked(data: Array) -> str:
 
 
 def _texts_state(texts: list[str]) -> State:
-    """The offsets count characters."""
+    """Store texts as one string of bytes, with offsets that count characters."""
     return {"bytes": _packed("".join(texts)), "offsets": np.cumsum([0, *map(len, texts)], dtype=np.int64)}
 
 
@@ -68,10 +62,8 @@ def _texts(state: State) -> list[str]:
 
 
 def _json_state(value: Any) -> State:
-    """Objects that JSON cannot hold, which only a user's own estimator takes, are kept as their text."""
-    text = json.dumps(
-        value, default=lambda other: other.tolist() if hasattr(other, "tolist") else str(other), skipkeys=True
-    )
+    """Store a value as JSON. Other objects, which only a user's own estimator takes, are kept as text."""
+    text = json.dumps(value, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x), skipkeys=True)
     return {"json": _packed(text)}
 
 
@@ -98,10 +90,8 @@ def _inputs_state(inputs: Inputs) -> State:
         matrix = inputs.tocsr()
         parts = {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr}
         return {"kind": "sparse", "shape": list(map(int, matrix.shape)), **parts}
-    if hasattr(inputs, "iloc") and inputs.ndim == 2:
-        columns = {
-            str(position): _column_state(column) for position, (_, column) in enumerate(inputs.items())
-        }
+    if is_frame(inputs):
+        columns = {str(at): _column_state(column) for at, (_, column) in enumerate(inputs.items())}
         return {"kind": "frame", "names": _json_state(list(inputs.columns)), "columns": columns}
     if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
         return {"kind": "array", "array": inputs}
@@ -135,20 +125,18 @@ def _inputs(state: State) -> Inputs:
             from scipy import sparse
 
             return sparse.csr_matrix(
-                (state["data"], state["indices"], state["indptr"]), shape=tuple(state["shape"])
+                (state["data"], state["indices"], state["indptr"]), tuple(state["shape"])
             )
     import pandas as pd
 
     names = _values(state["names"]).tolist()
     columns = (state["columns"][str(position)] for position in range(len(names)))
-    series = [
-        pd.Series(values := _values(column), dtype=values.dtype).astype(column["dtype"]) for column in columns
-    ]
+    series = [pd.Series(values := _values(own), dtype=values.dtype).astype(own["dtype"]) for own in columns]
     return pd.DataFrame(dict(enumerate(series))).set_axis(names, axis=1)
 
 
 def fingerprint(corpus: Corpus) -> str:
-    """Of the content alone: not of the format, the identifiers, or the names of columns and groups."""
+    """Hash the content, whatever the file format, the ids, and the names of columns and groups."""
     digest = hashlib.sha256(corpus.task.encode())
     for name, part in _content(corpus):
         digest.update(f"{name} {part.nbytes}".encode())
@@ -170,10 +158,7 @@ def _content(corpus: Corpus) -> Iterator[tuple[str, Array]]:
         codes, distinct = first_seen_codes(targets)
         multiple = corpus.task == "multilabel"
         yield "codes", codes
-        yield (
-            "labels",
-            _json_state([strings(labels) if multiple else cell_text(labels) for labels in distinct])["json"],
-        )
+        yield "labels", _json_state(list(map(strings if multiple else cell_text, distinct)))["json"]
     if corpus.groups is not None:
         yield "groups", first_seen_codes(corpus.groups.tolist())[0]
     for name, values in (("times", corpus.times), ("weights", corpus.weights)):
@@ -187,7 +172,5 @@ def schema(corpus: Corpus) -> list[Any]:
     The fingerprint leaves these out, but a user's estimator may depend on them, so a fit's key needs both.
     """
     types = getattr(corpus.inputs, "dtypes", {"": getattr(corpus.inputs, "dtype", None)})
-    named = (
-        [[str(name), str(kind)] for name, kind in types.items()] if hasattr(types, "items") else str(types)
-    )
+    named = [list(map(str, pair)) for pair in types.items()] if hasattr(types, "items") else str(types)
     return [corpus.layout.form, [list(pair) for pair in corpus.layout.columns.items()], named]

@@ -1,14 +1,13 @@
-"""The documents of a file, batch by batch, for prediction."""
+"""Reads the input of a prediction batch by batch, in constant memory."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sensitune.core.errors import InputError
 from sensitune.core.types import Array, TaskType
 from sensitune.data.corpus import Inputs, Layout, ReadOptions
-from sensitune.data.formats.detect import read_tables
+from sensitune.data.formats import read_tables
 from sensitune.data.formats.exports import from_export
 from sensitune.data.inputs import (
     named_like_training,
@@ -30,13 +29,13 @@ class Batch:
     source_offsets: list[Array | None] | None = None
 
     def source_span(self, row: int, start: int, end: int) -> tuple[int, int]:
-        """Where a span of `inputs[row]` lies in the document as it was given."""
+        """Return where a span of `inputs[row]` lies in the document as it was given."""
         offsets = self.source_offsets[row] if self.source_offsets else None
         return (start, end) if offsets is None else (int(offsets[start, 0]), int(offsets[end - 1, 1]))
 
 
 def stream_inputs(path: Path | str, task: TaskType, layout: Layout, options: ReadOptions) -> Iterator[Batch]:
-    """Every document in input order, labelled or not. The path "-" is standard input."""
+    """Yield every document in order, labelled or not. The path "-" is standard input."""
     request = Request(options, layout, task, predicting=True)
     first = 1
     seen: list[str] = []
@@ -53,10 +52,6 @@ def stream_inputs(path: Path | str, task: TaskType, layout: Layout, options: Rea
 def _batch(table: Table, task: TaskType, layout: Layout, options: ReadOptions, ids: list[Any]) -> Batch:
     if layout.form != "text":
         return Batch(ids, read_features(table, layout))
-    if table.matrix is not None:
-        raise InputError(
-            f"{table.source} is a LIBSVM file, but the model was trained on text. Give it texts."
-        )
     if options.text and not table.text and table.has_header:
         table.require(options.text, "--text")
     name = text_column(table, layout, options, {table.find(layout.label or "label") or ""})

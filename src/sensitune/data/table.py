@@ -1,4 +1,4 @@
-"""Cells by column, as every format's reader gives them."""
+"""Defines `Table`, the columns of raw cells that every format's reader returns."""
 
 import re
 import unicodedata
@@ -11,20 +11,20 @@ from sensitune.core.summary import Finding
 from sensitune.core.types import TaskType
 from sensitune.data import limits
 from sensitune.data.corpus import Layout, ReadOptions
-from sensitune.data.wording import listed, quoted
+from sensitune.data.wording import listed, note, quoted, warning
 
 # A list of strings or of JSON values, or an array of numbers.
 Cells = Any
 
 
 def folded(name: str) -> str:
-    """A column's name without the differences that people do not mean."""
+    """Normalise a column's name: letter case, spaces, hyphens and underscores do not count."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
 @dataclass(frozen=True)
 class Request:
-    """Why a file is being read, which helps to find its format and its header."""
+    """Says what a file is read for, which helps to find its format and its header."""
 
     options: ReadOptions
     # Of the training data, when this file is a test set or the input of a prediction.
@@ -62,8 +62,14 @@ class Table:
     def where(self, row: int) -> str:
         return f"{self.source}, {self.place_kind} {self.places[row]}"
 
+    def note(self, code: str, message: str, remedy: str) -> None:
+        self.findings.append(note(code, message, remedy))
+
+    def warn(self, code: str, message: str, remedy: str) -> None:
+        self.findings.append(warning(code, message, remedy))
+
     def find(self, name: str) -> str | None:
-        """The column with this name in any letter case, at this position, or at this dotted path."""
+        """Return the column with this name in any letter case, at this position, or at this dotted path."""
         if name in self.columns:
             return name
         wanted = folded(name)
@@ -80,13 +86,19 @@ class Table:
                 return name
         return None
 
+    def find_all(self, *names: str | None) -> list[str]:
+        """Return the columns that exist of those named."""
+        return [found for name in names if name and (found := self.find(name))]
+
     def require(self, name: str, option: str) -> str:
         if (column := self.find(name)) is None:
-            raise InputError(f"{self.source} has no column {quoted(name)}. {self.choose(option)}")
+            raise self.ask(f"has no column {quoted(name)}", option)
         return column
 
-    def choose(self, option: str) -> str:
-        return f"Its columns are: {listed(self.columns, 30)}. Choose one with {option}."
+    def ask(self, fault: str, option: str) -> InputError:
+        """Return an error that lists the columns and asks the user to choose one."""
+        columns = listed(self.columns, 30)
+        return InputError(f"{self.source} {fault}. Its columns are: {columns}. Choose one with {option}.")
 
     def take(self, rows: list[int]) -> Self:
         return replace(
@@ -98,7 +110,7 @@ class Table:
 
 
 def join_tables(parts: Iterable[Table], source: str) -> Table:
-    """One table from the pieces of a file. A column that a piece lacks is empty there."""
+    """Concatenate the pieces of a file. A column that a piece lacks is empty there."""
     columns: dict[str, Cells] = {}
     places: list[Any] = []
     findings: list[Finding] = []
@@ -116,15 +128,11 @@ def join_tables(parts: Iterable[Table], source: str) -> Table:
         matrices += [] if part.matrix is None else [part.matrix]
     if part is None or not places:
         raise InputError(f"{source} is empty: it has no rows of data. Check that it was saved in full.")
-    return replace(part, columns=columns, places=places, findings=findings, matrix=_stacked(matrices))
+    if matrices:
+        from scipy import sparse
 
-
-def _stacked(matrices: list[Any]) -> Any:
-    if not matrices:
-        return None
-    from scipy import sparse
-
-    width = max(matrix.shape[1] for matrix in matrices)
-    for matrix in matrices:
-        matrix.resize(matrix.shape[0], width)
-    return sparse.vstack(matrices, format="csr")
+        width = max(matrix.shape[1] for matrix in matrices)
+        for matrix in matrices:
+            matrix.resize(matrix.shape[0], width)
+        part.matrix = sparse.vstack(matrices, format="csr")
+    return replace(part, columns=columns, places=places, findings=findings)

@@ -1,19 +1,18 @@
-"""Which documents must stay on one side of every split."""
+"""Finds the documents that must stay on one side of every split: groups and copies."""
 
 from typing import Any
 
 import numpy as np
 
 from sensitune.core.types import Array
-from sensitune.data.arrays import is_sparse
 from sensitune.data.columns.cells import first_seen_codes, sample, strings
-from sensitune.data.corpus import Corpus, Inputs
+from sensitune.data.corpus import Corpus, Inputs, is_frame, is_sparse, take_inputs
 
 _JUDGED_COLUMNS = 200
 
 
 def split_units(corpus: Corpus) -> Array:
-    """Documents that share a group or their inputs, directly or through others, share a number."""
+    """Number the documents, alike for those that are linked by a group or by equal inputs."""
     copies = copy_codes(corpus)
     if corpus.groups is None:
         return copies
@@ -21,25 +20,18 @@ def split_units(corpus: Corpus) -> Array:
 
 
 def linked(first: Array, second: Array) -> Array:
-    """Numbers, by first appearance, for the sets that two numberings join together."""
+    """Number the sets of rows that share a code in either array, directly or through other rows."""
     if second.max(initial=-1) + 1 == len(second):
         return first
-    parents = list(range(first.max() + 1))
+    from scipy.sparse import coo_matrix, csgraph
 
-    def root(code: int) -> int:
-        while parents[code] != code:
-            parents[code] = parents[parents[code]]
-            code = parents[code]
-        return code
-
-    leaders = first[np.unique(second, return_index=True)[1]][second]
-    for one, other in zip(first[first != leaders].tolist(), leaders[first != leaders].tolist(), strict=True):
-        parents[root(one)] = root(other)
-    return _by_first_appearance(np.array([root(code) for code in range(len(parents))])[first])
+    offset = first.max() + 1
+    graph = coo_matrix((np.ones(len(first)), (first, second + offset)), [offset + second.max() + 1] * 2)
+    return _by_first_appearance(csgraph.connected_components(graph, directed=False)[1][first])
 
 
 def copy_codes(corpus: Corpus) -> Array:
-    """A number for each document, shared by its copies."""
+    """Number the documents, alike for copies."""
     if corpus.layout.form == "text":
         return text_codes(strings(corpus.inputs))
     codes = _by_first_appearance(row_keys(corpus.inputs))
@@ -47,7 +39,7 @@ def copy_codes(corpus: Corpus) -> Array:
 
 
 def text_codes(texts: list[str]) -> Array:
-    """Empty texts are not copies of each other."""
+    """Number the texts, alike for equal ones. Empty texts are not copies of each other."""
     return first_seen_codes([text or row for row, text in enumerate(texts)])[0]
 
 
@@ -57,22 +49,20 @@ def _by_first_appearance(keys: Array) -> Array:
 
 
 def _mixed(keys: Array) -> Array:
-    """SplitMix64's finaliser: every bit of the result depends on every bit of the key."""
+    """Apply SplitMix64's finaliser, so that every bit of the result depends on every bit of the key."""
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return keys ^ (keys >> np.uint64(31))
 
 
 def _cell_keys(values: Array, columns: Array) -> Array:
-    """Zeros count for nothing, so that dense and sparse rows agree."""
+    """Hash each value with its column. A zero hashes to zero, so that dense and sparse rows agree."""
     bits = np.where(np.isnan(values), np.nan, values).astype(np.float64).view(np.uint64)
-    return np.where(
-        values == 0, np.uint64(0), _mixed(bits + _mixed(columns.astype(np.uint64) + np.uint64(1)))
-    )
+    return np.where(values == 0, np.uint64(0), _mixed(bits + _mixed(columns.astype(np.uint64) + 1)))
 
 
 def row_keys(inputs: Inputs) -> Array:
-    """A 64-bit hash of each row of a table or a matrix."""
+    """Return a 64-bit hash of each row of a table or a matrix."""
     if is_sparse(inputs):
         matrix = inputs.tocsr()
         sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(_cell_keys(matrix.data, matrix.indices))])
@@ -106,13 +96,13 @@ def _as_list(cell: Any) -> Any:
 
 
 def _columns(inputs: Inputs) -> list[Any]:
-    if hasattr(inputs, "iloc") and inputs.ndim == 2:
+    if is_frame(inputs):
         return [column.to_numpy() for _, column in inputs.items()]
     return list(inputs.T) if getattr(inputs, "ndim", 1) == 2 else [list(inputs)]
 
 
 def repeats_by_chance(inputs: Inputs, codes: Array) -> bool:
-    """Whether the columns have so few values that equal rows need not be copies."""
+    """Return whether the columns have so few values that equal rows need not be copies."""
     counts = np.bincount(codes).astype(np.float64)
     pairs = (counts * (counts - 1)).sum()
     if not pairs:
@@ -121,13 +111,7 @@ def repeats_by_chance(inputs: Inputs, codes: Array) -> bool:
     if len(counts) < min(20, len(codes) / 10):
         return True
     rows = sample(np.arange(len(codes)))
-    part = (
-        inputs.iloc[rows]
-        if hasattr(inputs, "iloc")
-        else inputs[rows]
-        if is_sparse(inputs)
-        else sample(inputs)
-    )
+    part = take_inputs(inputs, rows)
     if is_sparse(part):
         part = part.tocsr()
         used, uses = np.unique(part.indices, return_counts=True)

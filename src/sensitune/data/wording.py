@@ -1,4 +1,4 @@
-"""Parts of messages and findings."""
+"""Builds findings, and formats values for messages."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -16,7 +16,7 @@ def warning(code: str, message: str, remedy: str) -> Finding:
 
 
 def quoted(value: object) -> str:
-    """A user's value in quotes, cut short, with nothing in it that a terminal would obey."""
+    """Quote a user's value, cut short and with control characters escaped."""
     text = str(value)
     shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text[:60])
     return f'"{shown}{"..." if len(text) > 60 else ""}"'
@@ -33,7 +33,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 
 def documents(ids: Array, rows: Any) -> str:
-    """Says where to find some documents, with none of their content."""
+    """Name some documents by id, file or row, without quoting their content."""
     names = ids[rows].tolist()
     plural = "s" * (len(names) > 1)
     if ids.dtype != object:

@@ -9,12 +9,11 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import TaskType
-from sensitune.data.answers import labelled_rows, read_targets, target_array
-from sensitune.data.columns.cells import clean_texts, objects, stripped
+from sensitune.data.columns.cells import clean_texts, objects, stripped, with_lists_parsed
 from sensitune.data.columns.numbers import read_numbers
-from sensitune.data.columns.splits import read_groups
-from sensitune.data.columns.targets import infer_task, with_lists_parsed
+from sensitune.data.columns.targets import infer_task, labelled_rows, read_targets, target_array
 from sensitune.data.corpus import Corpus, Layout
+from sensitune.data.inputs import read_groups
 from sensitune.data.table import Table, folded
 from sensitune.data.wording import counted, listed, note, quoted
 from sensitune.study.settings import Settings

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Params
-from sensitune.data.checks.trainable import require_trainable
+from sensitune.data.checks import require_trainable
 from sensitune.data.corpus import Corpus
 from sensitune.models.choosing import choose_model
 from sensitune.models.protocol import Learner, Material, Model

@@ -1,4 +1,4 @@
-"""Documents that occur more than once: in the training data, or in it and in the test set."""
+"""Checks for documents that occur twice, within the training data or in it and the test set."""
 
 from collections.abc import Callable, Iterator
 
@@ -8,8 +8,8 @@ from sensitune.core.summary import Finding
 from sensitune.core.types import Array
 from sensitune.data.checks.similar import nearest_earlier
 from sensitune.data.columns.cells import first_seen_codes, strings
-from sensitune.data.columns.splits import NO_GROUP
 from sensitune.data.corpus import Corpus
+from sensitune.data.inputs import NO_GROUP
 from sensitune.data.units import copy_codes, repeats_by_chance, row_keys, text_codes
 from sensitune.data.wording import counted, documents, note, warning
 
@@ -26,11 +26,8 @@ def check_copies(train: Corpus, test: Corpus | None) -> Iterator[Finding]:
             return documents(train.ids, [earlier[row], row])
         return f"test {documents(test.ids, [row - size])} and training {documents(train.ids, [earlier[row]])}"
 
-    if train.layout.form == "text":
-        texts = strings(train.inputs) + ([] if test is None else strings(test.inputs))
-        originals = _originals(text_codes(texts))
-    else:
-        originals = _row_originals(train, test)
+    texts = _texts(train) + ([] if test is None else _texts(test))
+    originals = _originals(text_codes(texts)) if train.layout.form == "text" else _row_originals(train, test)
     copies = np.flatnonzero(originals != np.arange(len(originals)))
     if len(repeated := copies[copies < size]):
         yield _graded(
@@ -49,18 +46,20 @@ def check_copies(train: Corpus, test: Corpus | None) -> Iterator[Finding]:
             "Remove them from the test set, unless new data will repeat the training data as often.",
             len(seen) / (total - size),
         )
-    if train.layout.form == "text":
-        yield from _near_copies(texts, originals, example, size)
-    elif len(wordy := [name for name, kind in train.layout.columns.items() if kind == "text"]) == 1:
-        texts = [
-            text for corpus in (train, test) if corpus for text in strings(list(corpus.inputs[wordy[0]]))
-        ]
+    if texts:
         yield from _near_copies(texts, originals, example, size)
     yield from _shared_groups(train, test)
 
 
+def _texts(corpus: Corpus) -> list[str]:
+    """Return the documents' texts, or those of a table's only text column, or nothing."""
+    if len(wordy := [name for name, kind in corpus.layout.columns.items() if kind == "text"]) == 1:
+        return strings(list(corpus.inputs[wordy[0]]))
+    return strings(corpus.inputs) if corpus.layout.form == "text" else []
+
+
 def _originals(codes: Array) -> Array:
-    """For each document, the first that has its code."""
+    """Return, for each document, the position of the first that has its code."""
     _, firsts, positions = np.unique(codes, return_index=True, return_inverse=True)
     return firsts[positions]
 
@@ -68,10 +67,8 @@ def _originals(codes: Array) -> Array:
 def _row_originals(train: Corpus, test: Corpus | None) -> Array:
     if test is None:
         return _originals(copy_codes(train))
-    originals = _originals(np.concatenate([row_keys(train.inputs), row_keys(test.inputs)]))
-    return (
-        np.arange(len(originals)) if repeats_by_chance(train.inputs, originals[: len(train)]) else originals
-    )
+    firsts = _originals(np.concatenate([row_keys(train.inputs), row_keys(test.inputs)]))
+    return np.arange(len(firsts)) if repeats_by_chance(train.inputs, firsts[: len(train)]) else firsts
 
 
 def _graded(code: str, message: str, remedy: str, share: float) -> Finding:

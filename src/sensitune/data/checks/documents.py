@@ -1,4 +1,4 @@
-"""Documents and spans that a model will not be able to use as they are."""
+"""Checks for empty, very long and garbled texts, and for overlapping spans."""
 
 import re
 from collections.abc import Iterator

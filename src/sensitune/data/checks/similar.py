@@ -1,4 +1,4 @@
-"""Texts that are nearly the same, by MinHash (Broder 1997) over pairs of words, in linear time."""
+"""Finds near-duplicate texts in linear time, by MinHash (Broder 1997) over pairs of words."""
 
 import numpy as np
 
@@ -13,25 +13,19 @@ _CHUNK = 20_000
 
 
 def nearest_earlier(texts: list[str]) -> Array:
-    """For each text, the position of an earlier one that is nearly the same, or -1."""
-    factors = np.random.default_rng(0).integers(
-        0, 2**32, _BANDS * _HASHES_A_BAND, dtype=np.uint32
-    ) | np.uint32(1)
+    """Return, for each text, the position of an earlier near-duplicate, or -1."""
+    factors = np.random.default_rng(0).integers(0, 2**32, _BANDS * _HASHES_A_BAND, dtype=np.uint32) | 1
     parts = []
     for first in range(0, len(texts), _CHUNK):
         encoded = [text.encode("utf-8", "replace") for text in texts[first : first + _CHUNK]]
         ends = np.cumsum(list(map(len, encoded)), dtype=np.int64)
         data = np.frombuffer(bytearray().join(encoded), dtype=np.uint8)
         pairs = np.empty(len(data) // 2 + 2 * len(ends), np.uint32)
-        counts, minima = (
-            np.zeros(len(ends), np.int64),
-            np.full((len(ends), len(factors)), 2**32 - 1, np.uint32),
-        )
+        counts = np.zeros(len(ends), np.int64)
+        minima = np.full((len(ends), len(factors)), 2**32 - 1, np.uint32)
         _sketch(data, ends, factors, pairs, counts, minima)
         bands = minima.reshape(len(ends), _BANDS, _HASHES_A_BAND).astype(np.uint64)
-        keys = (bands[:, :, 0] << np.uint64(32) | bands[:, :, 1]) + bands[:, :, 2] * np.uint64(
-            0x9E3779B97F4A7C15
-        )
+        keys = (bands[:, :, 0] << 32 | bands[:, :, 1]) + bands[:, :, 2] * 0x9E3779B97F4A7C15
         parts.append((pairs[: counts.sum()].copy(), counts, keys))
     pairs, counts, keys = (np.concatenate(column) for column in zip(*parts, strict=True))
     bounds = np.concatenate([[0], np.cumsum(counts)])

@@ -1,1 +1,1 @@
-"""What the columns of a table are for, and their cells as texts, numbers, times, labels and spans."""
+"""Infers each column's type and role, and parses its cells."""

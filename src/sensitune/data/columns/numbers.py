@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets write them."""
+"""Parses numbers as people and spreadsheets write them."""
 
 import re
 import unicodedata
@@ -16,9 +16,7 @@ from sensitune.data.columns.cells import first_seen_codes, sample, stripped
 from sensitune.data.table import Table
 from sensitune.data.wording import quoted
 
-_MISSING = re.compile(
-    r"|n/?a|n\.a\.?|nan|none|null|nil|missing|<na>|\\n|[-–—?.]+|#[a-z/0]+[!?]?", re.IGNORECASE
-)
+_MISSING = re.compile(r"(?i)|n/?a|n\.a\.?|nan|none|null|nil|missing|<na>|\\n|[-–—?.]+|#[a-z/0]+[!?]?")
 _NUMBER = re.compile(
     r"(?P<sign>[-+−(]?)[$€£¥₹]? ?(?P<inner_sign>-?)"
     r"(?P<digits>[0-9]+(?:[.,][0-9]+|[ '’][0-9]{3})*\.?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?"
@@ -43,19 +41,17 @@ def is_missing(text: str) -> bool:
 
 
 def is_code(text: str) -> bool:
-    """007 and 01234 are names, whose zeros a number would lose."""
+    """Return whether the text has leading zeros, as in 007, which a number would lose."""
     return _CODE.fullmatch(text) is not None
 
 
 def is_number(text: str) -> bool:
     match = _match(text)
-    return bool(
-        _INFINITY.fullmatch(text) or (match and any(_value(match, mark) is not None for mark in ".,"))
-    )
+    return bool(_INFINITY.fullmatch(text) or (match and {_value(match, mark) for mark in ".,"} != {None}))
 
 
 def mostly_numbers(texts: Iterable[str]) -> bool:
-    """Whether the distinct values are numbers, but for a few slips."""
+    """Return whether at least 90% of the distinct values are numbers."""
     present = [text for text in dict.fromkeys(texts) if not is_missing(text)][:200]
     return bool(present) and sum(map(is_number, present)) >= 0.9 * len(present)
 
@@ -97,7 +93,7 @@ def _wordy_value(text: str) -> float | None:
 
 
 def _own_mark(digits: str) -> str | None:
-    """The decimal mark that a number shows by itself. 1,234 and 12 show none."""
+    """Return the decimal mark that a number shows by itself. 1,234 and 12 show none."""
     last = max(digits.rfind("."), digits.rfind(","))
     if last < 0 or _EITHER_MARK.fullmatch(digits):
         return None
@@ -128,7 +124,7 @@ def _marks_of_columns(columns: tuple[tuple[str, ...], ...]) -> set[str]:
 
 
 def _decimal_mark(table: Table, name: str, numbers: list[str]) -> str:
-    """What settles 1,234: the rest of the column, then the other columns, then the file's separator."""
+    """Decide how to read 1,234: by the rest of the column, the other columns, or the file's separator."""
     unsettled = [digits for digits in numbers if _EITHER_MARK.fullmatch(digits)]
     if not unsettled:
         return "."

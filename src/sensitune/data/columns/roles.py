@@ -1,16 +1,23 @@
-"""Which columns of the training data are the label, the identifier and the inputs."""
+"""Chooses the label, the identifier and the input columns of the training data."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from sensitune.core.errors import InputError
-from sensitune.data.columns import names
 from sensitune.data.columns.cells import clean_texts, sample, stripped
-from sensitune.data.columns.kinds import Content, content_of
+from sensitune.data.columns.kinds import (
+    LABEL_NAMES,
+    METADATA_NAMES,
+    Content,
+    content_of,
+    is_id_name,
+    is_row_id_name,
+    is_unnamed,
+)
 from sensitune.data.columns.numbers import mostly_numbers
 from sensitune.data.corpus import ColumnKind, ReadOptions
 from sensitune.data.table import Table, folded
-from sensitune.data.wording import listed, note, quoted, warning
+from sensitune.data.wording import listed, quoted
 
 _KINDS: dict[Content, ColumnKind] = {
     "number": "number",
@@ -42,21 +49,18 @@ class Roles:
         return {name: content_of(name, cells) for name, cells in self.table.columns.items()}
 
     def label(self) -> str:
-        """The label column, where it is not named by the user or by the format."""
+        """Find the label column, where neither the user nor the format names it."""
         table = self.table
         free = [name for name in table.columns if name not in self.taken]
         present = {folded(name) for name in free}
-        for tier in names.LABEL_NAMES:
+        for tier in LABEL_NAMES:
             found = [name for name in free if folded(name) in tier and self.contents[name] != "empty"]
             # Amid a wide table, these two are as often a coordinate and a passenger's class.
             doubtful = tier <= {"y", "class"} and len(free) > 4 and not {*free[:2], *free[-2:]} & set(found)
-            if (
-                len(found) == 1
-                and not doubtful
-                and not (tier == {"y"} and "x" in present and found != free[-1:])
-            ):
+            doubtful |= tier == {"y"} and "x" in present and found != free[-1:]
+            if len(found) == 1 and not doubtful:
                 return found[0]
-        free = [name for name in free if self.contents[name] != "empty" and not self._names_rows(name)]
+        free = [name for name in free if self.contents[name] != "empty" and not self._is_row_id(name)]
         if label := self._beside_text(free) or (not table.has_header and self._at_edge(free)):
             return label
         if len(table.columns) == 1:
@@ -64,37 +68,32 @@ class Roles:
                 f"{table.source} has a single column, so it has no label beside its inputs. Add one. If a "
                 'spreadsheet put each whole row in one cell, split them with "Text to Columns".'
             )
-        hint = "" if table.has_header else " It has no header, so its columns go by number."
-        raise InputError(
-            f"{table.source} does not show which column is the label.{hint} {table.choose('--label')}"
-        )
+        hint = "" if table.has_header else ". It has no header, so its columns go by number"
+        raise table.ask(f"does not show which column is the label{hint}", "--label")
 
-    def label_marks(self) -> list[str]:
-        """Columns of ones and zeros, one for each label, where they are all that stands beside a text."""
+    def indicator_columns(self) -> list[str]:
+        """Return the columns of ones and zeros, one for each label, if nothing else is beside a text."""
         free = [name for name in self.table.columns if name not in self.taken]
-        if len(free) < 2 or any(folded(name) in tier for name in free for tier in names.LABEL_NAMES):
+        if len(free) < 2 or any(folded(name) in tier for name in free for tier in LABEL_NAMES):
             return []
         others = [name for name in free if self.contents[name] not in ("text", "identifier", "empty")]
         has_text = self.options.text or "text" in self.contents.values()
         marks = all(set(stripped(sample(self.table.columns[name]))) <= {"0", "1", ""} for name in others)
-        return (
-            others
-            if has_text and marks and len(others) > (1 if self.options.task == "multilabel" else 2)
-            else []
-        )
+        enough = len(others) > (1 if self.options.task == "multilabel" else 2)
+        return others if has_text and marks and enough else []
 
-    def _names_rows(self, name: str) -> bool:
-        """Unlike a column that merely differs in every row, as one-word texts do."""
+    def _is_row_id(self, name: str) -> bool:
+        """Return whether the column identifies rows. One-word texts also differ in every row."""
         first = stripped(self.table.columns[name][:1])[0]
         return self.contents[name] == "identifier" and (
-            names.names_identifier(name) or first.isdigit() or len(self.table.columns) > 2
+            is_id_name(name) or first.isdigit() or len(self.table.columns) > 2
         )
 
     def _distinct(self, name: str) -> int:
         return len(set(stripped(sample(self.table.columns[name]))))
 
     def _beside_text(self, free: list[str]) -> str | None:
-        """The only column that is neither text nor about the text."""
+        """Return the only column that is neither a text nor metadata, if there is one."""
         texts = [name for name in free if self.contents[name] == "text"]
         others = [name for name in free if name not in texts]
         if texts or self.options.text or self.table.text:
@@ -109,7 +108,7 @@ class Roles:
         return None
 
     def _at_edge(self, free: list[str]) -> str | None:
-        """Tables without a header end with their label, or else start with it."""
+        """Return the last or the first column of a table without a header, if it holds classes."""
         if len(free) < 2:
             return None
         first, last = free[0], free[-1]
@@ -122,23 +121,21 @@ class Roles:
         return None
 
     def _is_metadata(self, name: str) -> bool:
-        return folded(name) in names.METADATA_NAMES or self.contents[name] == "date"
+        return folded(name) in METADATA_NAMES or self.contents[name] == "date"
 
     def identifier(self) -> str | None:
-        named = [
-            name for name in self.table.columns if names.names_identifier(name) and not names.is_unnamed(name)
-        ]
+        named = [name for name in self.table.columns if is_id_name(name) and not is_unnamed(name)]
         found = [name for name in named if folded(name) == "id" or self.contents[name] == "identifier"]
         found = [name for name in found if self.contents[name] not in ("empty", "nested")]
-        free = [name for name in self.table.columns if name not in self.taken and not names.is_unnamed(name)]
+        free = [name for name in self.table.columns if name not in self.taken and not is_unnamed(name)]
         alike = [name for name in free if self.contents[name] == "identifier"]
         sole = alike[0] if len(alike) == 1 else None
-        return min(found, key=lambda name: not names.names_rows(name), default=sole)
+        return min(found, key=lambda name: not is_row_id_name(name), default=sole)
 
     def text(self) -> str:
-        """The one column that holds the documents."""
+        """Find the one column that holds the documents."""
         free = [name for name in self.table.columns if name not in self.taken]
-        wordy = [name for name in free if not names.names_identifier(name) and not self._is_metadata(name)]
+        wordy = [name for name in free if not is_id_name(name) and not self._is_metadata(name)]
         for found in (
             [name for name in free if folded(name) == "text"],
             [name for name in free if self.contents[name] == "text"],
@@ -146,12 +143,10 @@ class Roles:
         ):
             if len(found) == 1:
                 return found[0]
-        raise InputError(
-            f"{self.table.source} does not show which column is the text. {self.table.choose('--text')}"
-        )
+        raise self.table.ask("does not show which column is the text", "--text")
 
     def inputs(self, label: str | None) -> dict[str, ColumnKind]:
-        """The input columns. `label` is None for columns that the user has already picked as inputs."""
+        """Choose the inputs and their kinds. `label` is None where the user passed inputs alone."""
         free = [name for name in self.table.columns if name not in self.taken]
         reasons = {name: _REASONS[self.contents[name]] for name in free if self.contents[name] in _REASONS}
         kept = [name for name in free if name not in reasons]
@@ -166,20 +161,16 @@ class Roles:
             reasons.pop(only, None)
         for reason in dict.fromkeys(reasons.values()):
             left_out = [name for name in reasons if reasons[name] == reason]
-            if reason != "empty" or (self.table.has_header and not all(map(names.is_unnamed, left_out))):
+            if reason != "empty" or (self.table.has_header and not all(map(is_unnamed, left_out))):
                 message = f"Columns left out ({reason}): {listed(left_out)}."
-                self.table.findings.append(note("columns_left_out", message, _REMEDIES[reason]))
+                self.table.note("columns_left_out", message, _REMEDIES[reason])
         return kinds if label is None or self.options.label else self._text_alone(kinds, label)
 
     def _last_resort(self, free: list[str]) -> str:
-        """Texts of one word each look like identifiers, and so do evenly rising measurements."""
-        found = [
-            name for name in free if self.contents[name] == "identifier" and not names.names_identifier(name)
-        ]
+        """Return the only column left, which looked like an identifier, as one-word texts do."""
+        found = [name for name in free if self.contents[name] == "identifier" and not is_id_name(name)]
         if len(found) != 1:
-            raise InputError(
-                f"{self.table.source} has no column to learn from. {self.table.choose('--text')}"
-            )
+            raise self.table.ask("has no column to learn from", "--text")
         return found[0]
 
     def _about_the_text(self, kept: list[str]) -> dict[str, str]:
@@ -193,7 +184,7 @@ class Roles:
         return self._distinct(name) == 1 and len(set(stripped(self.table.columns[name]))) == 1
 
     def _without_copies(self, kept: list[str], label: str) -> list[str]:
-        """A column that is the label under other names would make every score perfect."""
+        """Leave out columns that map one to one to the label, which would make every score perfect."""
         classes = self._distinct(label)
         if len(self.table) < max(20, 3 * classes) or classes < 2:
             return kept
@@ -206,25 +197,21 @@ class Roles:
                     copies.append(name)
         if not copies or len(copies) == len(kept):
             return kept
-        self.table.findings.append(
-            warning(
-                "label_giveaway",
-                f"Left out, as the label under other names, which gives it away: {listed(copies)}.",
-                "Remove it from the file, or name it with --ignore.",
-            )
+        self.table.warn(
+            "label_giveaway",
+            f"Left out, as the label under other names, which gives it away: {listed(copies)}.",
+            "Remove it from the file, or name it with --ignore.",
         )
         return [name for name in kept if name not in copies]
 
     def _text_alone(self, kinds: dict[str, ColumnKind], label: str) -> dict[str, ColumnKind]:
-        """A column or two of words beside "text" are mostly notes, which new documents will not have."""
+        """Leave out one or two columns of words beside "text", which new documents seldom have."""
         texts = [name for name in kinds if folded(name) == "text"]
         if len(texts) != 1 or not 1 < len(kinds) <= 3 or "number" in kinds.values():
             return kinds
-        self.table.findings.append(
-            warning(
-                "columns_left_out",
-                f"The text alone is learned from, not {listed(name for name in kinds if name != texts[0])}.",
-                f"To learn from every column, give --label {quoted(label)}.",
-            )
+        self.table.warn(
+            "columns_left_out",
+            f"The text alone is learned from, not {listed(name for name in kinds if name != texts[0])}.",
+            f"To learn from every column, give --label {quoted(label)}.",
         )
         return {texts[0]: "text"}

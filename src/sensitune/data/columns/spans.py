@@ -1,4 +1,4 @@
-"""Gold spans and field values, in the shapes that annotation tools give them."""
+"""Parses gold spans and field values, in the shapes that annotation tools give them."""
 
 from collections.abc import Iterator
 from numbers import Integral
@@ -16,12 +16,8 @@ _LABEL_KEYS = ("label", "labels", "entity", "type", "tag", "field")
 _SHAPES = 'Write spans as {"start": 0, "end": 5, "label": "name"}, or values as {"name": "Alice"}.'
 
 
-class _FaultError(Exception):
-    """What is wrong with an annotation, and the remedy. The caller adds where it is."""
-
-
 def is_annotation(cell: Any) -> bool:
-    """Whether a label cell holds spans or values, rather than labels."""
+    """Return whether a label cell holds spans or field values, rather than labels."""
     if isinstance(cell, dict):
         return "choices" not in cell and not all(value in (0, 1) for value in cell.values())
     return isinstance(cell, list | tuple) and any(isinstance(item, dict | list | tuple) for item in cell)
@@ -32,15 +28,13 @@ def span_targets(table: Table, name: str, texts: list[str]) -> list[Any]:
     for row, (cell, text) in enumerate(zip(table.columns[name], texts, strict=True)):
         try:
             targets.append(None if cell is None or cell == "" else _in_order(_spans(cell, text)))
-        except _FaultError as fault:
+        except InputError as fault:
             raise InputError(f"{table.where(row)}: {fault}") from None
     return targets
 
 
 def _in_order(spans: list[Span]) -> tuple[Span, ...]:
-    placed = sorted(
-        dict.fromkeys(span for span in spans if span.start is not None), key=lambda span: span[1:3] + span[:1]
-    )
+    placed = sorted(dict.fromkeys(s for s in spans if s.start is not None), key=lambda s: (*s[1:3], s.label))
     return (*placed, *sorted((span for span in spans if span.start is None), key=lambda span: span.label))
 
 
@@ -51,18 +45,18 @@ def _spans(cell: Any, text: str) -> list[Span]:
             return _spans(cell["entities"], text)
         return list(_values(cell, None))
     if not isinstance(cell, list | tuple):
-        raise _FaultError(f"{quoted(cell)} is neither a list of spans nor an object of values. {_SHAPES}")
+        raise InputError(f"{quoted(cell)} is neither a list of spans nor an object of values. {_SHAPES}")
     return [span for item in cell for span in _item_spans(item, text)]
 
 
 def _values(fields: dict[Any, Any], item: int | None) -> Iterator[Span]:
-    """A list of objects is a table, whose rows are line items."""
+    """Yield a span without offsets for each value. A list of objects holds line items."""
     for field, given in fields.items():
         for position, value in enumerate(given if isinstance(given, list | tuple) else [given]):
             if isinstance(value, dict):
                 yield from _values(value, position if value is not given else item)
             elif isinstance(value, list | tuple):
-                raise _FaultError(f"the field {quoted(field)} holds a list of lists. {_SHAPES}")
+                raise InputError(f"the field {quoted(field)} holds a list of lists. {_SHAPES}")
             elif written := cell_text(value).strip():
                 yield Span(cell_text(field), value=written, item=item)
 
@@ -77,17 +71,17 @@ def _item_spans(item: Any, text: str) -> Iterator[Span]:
     elif isinstance(item, list | tuple) and len(item) == 3:
         item = dict(zip(("start", "end", "label"), item, strict=True))
     if not isinstance(item, dict):
-        raise _FaultError(f"{quoted(item)} is not a span. {_SHAPES}")
+        raise InputError(f"{quoted(item)} is not a span. {_SHAPES}")
     given = _first(item, _LABEL_KEYS)
     labels = clean_texts(given if isinstance(given, list) else [given])
     start, end = _first(item, _START_KEYS), _first(item, _END_KEYS)
     value = None if item.get("value") is None else cell_text(item["value"])
     if not labels or not all(labels):
-        raise _FaultError(f"the span {quoted(item)} has no label. {_SHAPES}")
+        raise InputError(f"the span {quoted(item)} has no label. {_SHAPES}")
     if start is None and end is None:
         value = value or cell_text(item.get("text"))
         if not value.strip():
-            raise _FaultError(f"the span {quoted(item)} has neither offsets nor a value. {_SHAPES}")
+            raise InputError(f"the span {quoted(item)} has neither offsets nor a value. {_SHAPES}")
     else:
         start, end = _placed(_whole(start), _whole(end), text, item.get("text"))
         if start == end:
@@ -103,26 +97,24 @@ def _whole(number: Any) -> int:
         return int(number)
     if (written := cell_text(number).strip()).isdecimal() and len(written) < 19:
         return int(written)
-    raise _FaultError(f"{quoted(number)} stands where a span needs a whole number. {_SHAPES}")
+    raise InputError(f"{quoted(number)} stands where a span needs a whole number. {_SHAPES}")
 
 
 def _placed(start: int, end: int, text: str, quote: Any) -> tuple[int, int]:
-    """The offsets, checked against the text, and moved past spaces that were selected with the words."""
+    """Check the offsets against the text, and move them past spaces that were selected with the words."""
     if isinstance(quote, str) and quote and (end > len(text) or _bare(text[start:end]) != _bare(quote)):
         # Tools that run in a browser count UTF-16 units.
         units = text.encode("utf-16-le", "surrogatepass")
-        first, last = (
-            len(units[: 2 * max(at, 0)].decode("utf-16-le", "surrogatepass")) for at in (start, end)
-        )
+        first, last = (len(units[: 2 * max(n, 0)].decode("utf-16-le", "surrogatepass")) for n in (start, end))
         if start >= 0 and 2 * end <= len(units) and _bare(text[first:last]) == _bare(quote):
             start, end = first, last
         elif 0 <= start <= end <= len(text):
-            raise _FaultError(
+            raise InputError(
                 f"the span {start}-{end} should be {quoted(quote)}, but the text has "
                 f"{quoted(text[start:end])} there. Export the text and its spans again, together."
             )
     if not 0 <= start <= end <= len(text):
-        raise _FaultError(
+        raise InputError(
             f"the span {start}-{end} lies outside the text of {len(text):,} characters. "
             "Offsets count characters from 0, and the end is not included."
         )

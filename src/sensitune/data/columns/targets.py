@@ -1,53 +1,33 @@
-"""The task type, and a label column as that task's targets."""
+"""Infers the task from the label column, and converts that column to targets."""
 
-import ast
 import re
-import warnings
 from collections import Counter
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from sensitune.core.errors import InputError
-from sensitune.core.types import TaskType
-from sensitune.data.columns.cells import cell_text, clean_texts, is_nested, sample, strings, stripped
-from sensitune.data.columns.numbers import is_code, is_missing, mostly_numbers, read_numbers
-from sensitune.data.columns.spans import is_annotation
-from sensitune.data.formats.json_values import parse_json
+from sensitune.core.types import Array, TaskType
+from sensitune.data.columns.cells import (
+    cell_text,
+    clean_texts,
+    is_empty,
+    is_nested,
+    objects,
+    strings,
+    stripped,
+)
+from sensitune.data.columns.numbers import is_code, is_missing, is_number, mostly_numbers, read_numbers
+from sensitune.data.columns.spans import is_annotation, span_targets
 from sensitune.data.labels import label_order
 from sensitune.data.table import Cells, Table, folded
-from sensitune.data.wording import listed, note, quoted
+from sensitune.data.wording import counted, listed, quoted
 
 MOST_CLASS_NUMBERS = 20
 FEWEST_REGRESSION_NUMBERS = 1001
 _SEPARATORS = "|;,#"
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0)?")
-_LIST_START = re.compile(r"\s*(\[\s*[]\[{('\"0-9]|\{\s*[}'\"])")
-
-
-def with_lists_parsed(cells: Cells) -> Cells:
-    """Lists and objects that a spreadsheet holds as JSON, or as Python prints them."""
-    if isinstance(cells, np.ndarray):
-        return cells
-    first = [cell for cell in sample(cells)[:50] if cell is not None and cell != ""]
-    if not first or not all(isinstance(cell, str) and _LIST_START.match(cell) for cell in first):
-        return cells
-    parsed = {text: _literal(text) for text in dict.fromkeys(stripped(cells))}
-    if sum(isinstance(value, str) for value in parsed.values()) > len(parsed) / 2:
-        return cells
-    return [parsed[text] for text in stripped(cells)]
-
-
-def _literal(text: str) -> Any:
-    with suppress(ValueError):
-        return parse_json(text) if text else None
-    # NumPy prints lists without commas, and Python would join their strings into one.
-    source = re.sub(r"'\s+'", "', '", text)
-    errors = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
-    with suppress(*errors), warnings.catch_warnings(action="ignore"):
-        return ast.literal_eval(source) if len(text) < 100_000 else text
-    return text
+_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|totaal|totale|合计|合計|итого", re.IGNORECASE)
 
 
 def infer_task(table: Table, name: str) -> TaskType:
@@ -86,14 +66,14 @@ def _nested_task(name: str, cells: Cells) -> TaskType:
 
 
 def _list_separator(distinct: list[str], name: str, separators: str = _SEPARATORS) -> str | None:
-    """The mark that joins labels in a cell: most of what it joins also stands alone, or in other places."""
+    """Find the mark that joins labels in a cell: most of what it joins also stands alone or moves."""
     alone = set(distinct)
     for separator in separators:
         lists = [[part.strip() for part in text.split(separator)] for text in distinct if separator in text]
         parts = {part for members in lists for part in members}
         moving = {members[0] for members in lists} & {members[-1] for members in lists}
         if parts and (
-            (_is_plural(name) and separator != "#") or len(parts & alone | moving) > len(parts) / 2
+            (_is_plural(name) and separator != "#") or 2 * len(parts & alone | moving) > len(parts)
         ):
             return separator
     return None
@@ -107,16 +87,14 @@ def _members(cell: Any, separator: str | None) -> list[Any]:
     if isinstance(cell, dict):
         # Label Studio's {"choices": [...]}, or spaCy's {label: score}.
         chosen = cell.get("choices")
-        return (
-            chosen if isinstance(chosen, list) else [key for key, value in cell.items() if value in (1, True)]
-        )
+        return chosen if isinstance(chosen, list) else [key for key, value in cell.items() if value == 1]
     if isinstance(cell, list | tuple):
         return list(cell)
     return cell.split(separator) if separator and isinstance(cell, str) else [cell]
 
 
 def _typed(table: Table, values: list[Any]) -> list[Any]:
-    """Labels as typed, and None for an empty one. Labels of mixed types become text, so that they sort."""
+    """Clean labels, with None for an empty one. Labels of mixed types become text, so that they sort."""
     types = set(map(type, values)) - {type(None)}
     if types <= {int} or types == {bool}:
         return values
@@ -136,7 +114,7 @@ def _typed(table: Table, values: list[Any]) -> list[Any]:
             "Labels that differ from another only in outer spacing, encoding or the way a whole number is "
             f"written were read as that label: {listed(merged)}."
         )
-        table.findings.append(note("similar_labels", message, "Spell each label in one way."))
+        table.note("similar_labels", message, "Spell each label in one way.")
     return list(map(cleaned.__getitem__, texts))
 
 
@@ -157,28 +135,24 @@ def _label_lists(table: Table, name: str, separator: str | None) -> list[list[An
     return [[label for _ in members if (label := next(typed)) is not None] for members in lists]
 
 
-def class_targets(table: Table, name: str) -> list[Any]:
+def _class_targets(table: Table, name: str) -> list[Any]:
     if not is_nested(table.columns[name]):
         return _typed(table, table.columns[name])
     lists = _label_lists(table, name, None)
     for row, labels in enumerate(lists):
         if len(labels) > 1:
-            raise InputError(
-                f"{table.where(row)} has several labels: {listed(labels)}. Use --task multilabel."
-            )
+            raise InputError(f"{table.where(row)} has the labels {listed(labels)}. Use --task multilabel.")
     return [labels[0] if labels else None for labels in lists]
 
 
-def multilabel_targets(table: Table, name: str) -> list[Any]:
-    """An empty list says that no label applies. An empty cell says nothing, except in LIBSVM files."""
+def _multilabel_targets(table: Table, name: str) -> list[Any]:
+    """Return tuples of labels. An empty list means none; an empty cell is unlabelled, except in LIBSVM."""
     cells = table.columns[name]
     separator = None
     if not is_nested(cells):
         distinct = list(dict.fromkeys(stripped(cells)))
-        in_use = (mark for mark in _SEPARATORS if any(mark in text for text in distinct))
-        separator = (
-            _list_separator(distinct, name) or next(in_use, None) or _list_separator(distinct, "", " ")
-        )
+        used = (mark for mark in _SEPARATORS if any(mark in text for text in distinct))
+        separator = _list_separator(distinct, name) or next(used, None) or _list_separator(distinct, "", " ")
     lists = _label_lists(table, name, separator)
     order = {label: label_order(label) for label in {label for labels in lists for label in labels}}
     return [
@@ -189,7 +163,7 @@ def multilabel_targets(table: Table, name: str) -> list[Any]:
     ]
 
 
-def regression_targets(table: Table, name: str) -> list[Any]:
+def _regression_targets(table: Table, name: str) -> list[Any]:
     values, strays = read_numbers(table, name)
     if faults := strays or np.flatnonzero(np.isinf(values)).tolist():
         raise InputError(
@@ -200,7 +174,7 @@ def regression_targets(table: Table, name: str) -> list[Any]:
 
 
 def combined_cells(table: Table, names: list[str], task: TaskType | None) -> list[Any]:
-    """Several label columns as one: a column per field, or a column of ones and zeros per label."""
+    """Combine several label columns: one for each field, or one of ones and zeros for each label."""
     rows = zip(*(stripped(table.columns[name]) for name in names), strict=True)
     if task == "extraction":
         return [dict(zip(names, row, strict=True)) for row in rows]
@@ -215,3 +189,54 @@ def combined_cells(table: Table, names: list[str], task: TaskType | None) -> lis
             )
         cells.append([name for name, cell in zip(names, row, strict=True) if present[cell.lower()]])
     return cells
+
+
+def read_targets(table: Table, label: str, task: TaskType, texts: list[str]) -> list[Any]:
+    """Return each row's target, or None where it has no label. Only extraction needs `texts`."""
+    if task == "extraction":
+        return span_targets(table, label, texts)
+    readers = {"classification": _class_targets, "multilabel": _multilabel_targets}
+    return readers.get(task, _regression_targets)(table, label)
+
+
+def target_array(targets: list[object], task: TaskType) -> Array:
+    return np.array(targets, dtype=np.float64) if task == "regression" else objects(targets)
+
+
+def labelled_rows(table: Table, targets: list[object], label: str) -> list[int]:
+    if table.separator or table.place_kind == "row":
+        _drop_remarks(table, targets, label)
+    rows = [row for row, target in enumerate(targets) if target is not None]
+    if not rows:
+        raise table.ask(f"has no label in the column {quoted(label)}", "--label")
+    if len(rows) < len(table):
+        message = (
+            f"Left out {counted(len(table) - len(rows), 'row')} without a label, "
+            f"the first at {table.where(targets.index(None))}."
+        )
+        table.note("unlabelled_rows", message, "Label them to have them used.")
+    return rows
+
+
+def _drop_remarks(table: Table, targets: list[object], label: str) -> None:
+    """Unlabel a title or a footnote that stands alone in a first column of labels."""
+    first, *others = table.columns
+    edges = {*range(len(table))[:5], *range(len(table))[-5:]} if first == label and others else ()
+    for row in edges:
+        if is_empty([table.columns[name][row] for name in others]) and targets.count(targets[row]) == 1:
+            targets[row] = None
+
+
+def without_totals(table: Table) -> Table:
+    """Drop a last row that adds up the others."""
+    last = {name: cell_text(cells[-1]).strip() for name, cells in table.columns.items()}
+    filled = [cell for cell in last.values() if cell]
+    if len(table) < 3 or len(filled) < 2 or not _TOTAL.fullmatch(filled[0]):
+        return table
+    numbers = [read_numbers(table, name).values for name, cell in last.items() if is_number(cell)]
+    with np.errstate(all="ignore"):
+        if not any(np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3) for values in numbers):
+            return table
+    message = f"Skipped the row of totals at {table.where(len(table) - 1)}."
+    table.note("totals_skipped", message, "If it is data, move it up.")
+    return table.take(list(range(len(table) - 1)))

@@ -1,4 +1,4 @@
-"""Dates and times as seconds since 1970. Times without a zone count as UTC."""
+"""Parses dates and times to seconds since 1970. Times without a zone count as UTC."""
 
 import re
 import warnings
@@ -35,7 +35,7 @@ def are_dates(texts: Iterable[str]) -> bool:
 
 
 def shows_day_first(texts: Iterable[str]) -> bool | None:
-    """What dates such as 31/01/2024 say about 01/02/2024. None: nothing."""
+    """Return whether dates such as 31/01/2024 show that the day is first, or None if none shows it."""
     dotted = None
     for match in filter(None, map(_DAY_OR_MONTH_FIRST.match, texts)):
         if int(match[1]) > 12 or int(match[3]) > 12:
@@ -45,7 +45,7 @@ def shows_day_first(texts: Iterable[str]) -> bool | None:
 
 
 def read_dates(table: Table, name: str, day_first: bool | None) -> Array:
-    """NaN where a cell is missing. `day_first` serves where the column itself does not show the order."""
+    """Parse a column, with NaN for missing cells. `day_first` serves if the column shows no order."""
     codes, distinct = first_seen_codes(stripped(table.columns[name]))
     shown = shows_day_first(distinct)
     day_first = day_first if shown is None else shown
@@ -64,7 +64,7 @@ def read_dates(table: Table, name: str, day_first: bool | None) -> Array:
 
 
 def _year_first(text: str, day_first: bool) -> str:
-    """So that no date of a column is read in another order than the rest."""
+    """Rewrite a date with the year first, so that a whole column is parsed in one order."""
     if not (match := _DAY_OR_MONTH_FIRST.match(text)):
         return text
     day, month = (match[1], match[3]) if day_first else (match[3], match[1])

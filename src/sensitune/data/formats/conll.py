@@ -1,13 +1,13 @@
-"""CoNLL: a token and its tag on each line, and a blank line after each sentence."""
+"""Reads CoNLL files: a token and its tag on each line, and a blank line after each sentence."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 
 from sensitune.core.errors import InputError
+from sensitune.core.scripts import JOINED_WITHOUT_SPACES
 from sensitune.core.spans import Span
 from sensitune.data import limits
-from sensitune.data.columns.kinds import SPACELESS
 from sensitune.data.source import numbered_lines
 from sensitune.data.table import Request, Table
 from sensitune.data.wording import quoted
@@ -22,15 +22,6 @@ _SENTENCES_A_PIECE = 5000
 _Line = tuple[int, list[str]]
 
 
-class UnknownTagError(Exception):
-    def __init__(self, tag: str, position: int) -> None:
-        super().__init__(
-            f"the tag {quoted(tag)} has an unknown prefix. "
-            "Use O, or a field's name after B-, I-, L-, U-, E- or S-."
-        )
-        self.position = position
-
-
 def is_conll(lines: list[str]) -> bool:
     lines = [line.rstrip() for line in lines if not _COMMENT.match(line[:500].rstrip())]
     tags = [match[1] for line in lines if len(line) < 300 and (match := _TAGGED_LINE.fullmatch(line))]
@@ -39,20 +30,28 @@ def is_conll(lines: list[str]) -> bool:
     return min(len(tags), tokens) > 0.7 * len(lines) and ("O" in tags or any(map(_TAG.fullmatch, tags)))
 
 
-def tagged_sentence(tokens: Sequence[str], tags: Sequence[str]) -> tuple[str, list[Span]]:
-    """The tokens joined as the script has them, and their spans. One rule serves all four tag schemes."""
+def tagged_sentence(
+    tokens: Sequence[str], tags: Sequence[str], where: Callable[[int], str]
+) -> tuple[str, list[Span]]:
+    """Join the tokens and decode their tags, in any scheme, to spans. `where` locates a token for errors."""
     pieces: list[str] = []
     spans: list[Span] = []
     open_field, end, spaceless = None, 0, False
     for position, (token, tag) in enumerate(zip(tokens, tags, strict=True)):
-        follows_spaceless, spaceless = spaceless, not token.isascii() and bool(SPACELESS.search(token))
+        follows_spaceless, spaceless = (
+            spaceless,
+            not token.isascii() and bool(JOINED_WITHOUT_SPACES.search(token)),
+        )
         pieces.append(f" {token}" if position and not (spaceless and follows_spaceless) else token)
         end += len(pieces[-1])
         if tag == "O":
             open_field = None
             continue
         if not (match := _TAG.fullmatch(tag)):
-            raise UnknownTagError(tag, position)
+            raise InputError(
+                f"{where(position)}: the tag {quoted(tag)} has an unknown prefix. "
+                "Use O, or a field's name after B-, I-, L-, U-, E- or S-."
+            )
         prefix, field = match.groups()
         if prefix in "ILE" and field == open_field:
             spans[-1] = spans[-1]._replace(end=end)
@@ -94,14 +93,7 @@ def _document(lines: list[_Line], name: str, request: Request) -> tuple[str, lis
     # CoNLL-U and its relatives number the tokens of a sentence.
     numbered = all(len(cells) > 2 and cells[0] == str(count) for count, (_, cells) in enumerate(lines, 1))
     tokens = [cells[numbered].strip() for _, cells in lines]
-    if request.predicting:
-        return tagged_sentence(tokens, ["O"] * len(tokens))
-    for number, cells in lines:
-        if len(cells) < 2:
-            raise InputError(
-                f"{name}, line {number}: {quoted(cells[0])} has no tag. Put O or a tag after it."
-            )
-    try:
-        return tagged_sentence(tokens, [cells[-1].strip() for _, cells in lines])
-    except UnknownTagError as error:
-        raise InputError(f"{name}, line {lines[error.position][0]}: {error}") from None
+    if not request.predicting and (bare := next((line for line in lines if len(line[1]) < 2), None)):
+        raise InputError(f"{name}, line {bare[0]}: {quoted(bare[1][0])} has no tag. Put O or a tag after it.")
+    tags = ["O" if request.predicting else cells[-1].strip() for _, cells in lines]
+    return tagged_sentence(tokens, tags, lambda position: f"{name}, line {lines[position][0]}")

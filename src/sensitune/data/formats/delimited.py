@@ -1,4 +1,4 @@
-"""CSV and its relatives, with any usual separator."""
+"""Reads CSV and its relatives, and escapes cells that a spreadsheet would run as formulas."""
 
 import csv
 import io
@@ -11,9 +11,8 @@ from typing import Any
 
 from sensitune.core.errors import InputError
 from sensitune.data import limits
-from sensitune.data.columns.names import HEADER_NAMES, TEXT_NAMES
+from sensitune.data.columns.kinds import HEADER_NAMES, TEXT_NAMES
 from sensitune.data.columns.numbers import is_number
-from sensitune.data.formats.formulas import GUARDED_ID, unguarded
 from sensitune.data.formats.grid import Piece, grid_tables, usual_width
 from sensitune.data.source import split_lines
 from sensitune.data.table import Request, Table, folded
@@ -25,6 +24,10 @@ NO_SEPARATOR = "\x1f"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w\r\n"])"?[^\w\r\n]*(?=[\r\n])')
 # The header of R's write.table, which separates with spaces.
 _QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+')
+# The first column of the CSV files that we write. Other files' apostrophes are left as they are.
+GUARDED_ID = "sensitune_id"
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
+_PLAIN_NUMBER = re.compile(r"[-+][0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
 
 
 def read_delimited(blocks: Iterator[str], name: str, request: Request) -> Iterator[Table]:
@@ -35,16 +38,12 @@ def read_delimited(blocks: Iterator[str], name: str, request: Request) -> Iterat
     else:
         separator = find_separator(head, request)
     rows = _sample_rows(head, separator)
-    spaced = separator == " " or any(
-        len(row) > 1 and all(cell.startswith(" ") for cell in row[1:]) for row in rows[:2]
-    )
+    spaced = separator == " " or any({cell[:1] for cell in row[1:]} == {" "} for row in rows[:2])
     parser = _Parser(name, separator, spaced)
     blank = Table(name, {}, [], separator=separator)
     for table in grid_tables(parser.pieces(chain([head], blocks)), blank, request):
         if GUARDED_ID in table.columns:
-            table.columns = {
-                unguarded(key): list(map(unguarded, cells)) for key, cells in table.columns.items()
-            }
+            table.columns = {unguarded(key): [*map(unguarded, cells)] for key, cells in table.columns.items()}
         yield table
 
 
@@ -55,7 +54,7 @@ def _sample_rows(head: str, separator: str, quoting: Any = csv.QUOTE_MINIMAL) ->
 
 
 def _evenness(rows: list[list[str]], expected: set[str]) -> float:
-    """The share of the rows below any title that are equally wide, and 1 more for a header of known names."""
+    """Score a separator: the share of equally wide rows, plus 1 for a header of known names."""
     width = usual_width(rows)
     widths = list(map(len, rows))
     title = widths.index(width) if width in widths[:10] else 0
@@ -87,28 +86,31 @@ def find_separator(head: str, request: Request) -> str:
 
 @dataclass
 class _Parser:
+    """Splits blocks of text into rows with the `csv` module, trying other dialects where the quotes fail.
+
+    pyarrow.csv gives no line numbers, accepts a quote that never closes, and takes 0.1 s to import.
+    """
+
     name: str
     separator: str
     spaced: bool
-    # Quotes are part of the text, as in most files that a script wrote with tabs.
-    literal: bool = False
+    # QUOTE_NONE once quotes prove to be text, as in most files that a script wrote with tabs.
+    quoting: int = csv.QUOTE_MINIMAL
     lines_read: int = 0
 
     def pieces(self, blocks: Iterator[str]) -> Iterator[Piece]:
-        """A block that ends inside a quoted cell is read together with the next."""
+        """Yield each block's rows. A row that a block leaves unfinished is read with the next."""
         pending = next(blocks)
         for block in blocks:
             piece, pending = self._parse(pending, last=False)
             yield piece
             if len(pending) > limits.DOCUMENT_CHARACTERS:
-                raise limits.document_too_long(
-                    f"The cell that opens at {self.name}, line {self.lines_read + 1},"
-                )
+                raise limits.document_too_long(f"The cell at {self.name}, line {self.lines_read + 1},")
             pending += block
         yield self._parse(pending, last=True)[0]
 
     def _rows(self, lines: list[str], **dialect: Any) -> tuple[list[list[str]], list[int], str]:
-        """The rows, the number of lines before each and after the last, and the error that ended them."""
+        """Return the rows, the count of lines before each and after the last, and any error."""
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.spaced, **dialect)
         with suppress(csv.Error):
             if len(rows := list(reader)) == len(lines):
@@ -121,22 +123,18 @@ class _Parser:
                 bounds.append(reader.line_num)
         except csv.Error as error:
             if "field limit" in str(error):
-                raise limits.document_too_long(
-                    f"{self.name}, line {self.lines_read + bounds[-1] + 1},"
-                ) from None
+                line = self.lines_read + bounds[-1] + 1
+                raise limits.document_too_long(f"{self.name}, line {line},") from None
             return rows, bounds, str(error)
         return rows, bounds, ""
 
     def _parse(self, text: str, *, last: bool) -> tuple[Piece, str]:
         lines = io.StringIO(text, newline="").readlines()
-        rows, bounds, error = self._rows(
-            lines, strict=True, quoting=csv.QUOTE_NONE if self.literal else csv.QUOTE_MINIMAL
-        )
+        rows, bounds, error = self._rows(lines, strict=True, quoting=self.quoting)
         if error or (len(rows) < len(lines) and self.separator == "\t"):
             unfinished = not last and "end of data" in error
-            if other := self._other_reading(
-                lines, text, None if error and not unfinished else rows, last=last
-            ):
+            regular = None if error and not unfinished else rows
+            if other := self._other_reading(lines, text, regular, last=last):
                 rows, bounds = other
             elif error and not unfinished:
                 raise InputError(
@@ -145,23 +143,20 @@ class _Parser:
                 )
         first = self.lines_read + 1
         self.lines_read += bounds[-1]
-        one_line_each = bounds[-1] == len(rows)
-        places = (
-            range(first, first + len(rows)) if one_line_each else [first + bound for bound in bounds[:-1]]
-        )
+        places = [first + bound for bound in bounds[:-1]]
         return (rows, places), "".join(lines[bounds[-1] :])
 
     def _other_reading(
         self, lines: list[str], text: str, regular: list[list[str]] | None, *, last: bool
     ) -> tuple[list[list[str]], list[int]] | None:
-        """The first other way with quotes that gives even rows. `regular` are the rows by the usual rules."""
+        """Try other ways of quoting until the rows are even. `regular` are the rows by the usual way."""
         if regular is None and '\\"' in text:
             rows, bounds, error = self._rows(lines, strict=True, escapechar="\\")
             if (not error or (not last and "end of data" in error)) and _even(rows):
                 return rows, bounds
         rows, bounds, _ = self._rows(lines, quoting=csv.QUOTE_NONE)
         if _even(rows) and (regular is None or _were_swallowed(rows, regular)):
-            self.literal = True
+            self.quoting = csv.QUOTE_NONE
             return rows, bounds
         if regular is None:
             rows, bounds, _ = self._rows(lines)
@@ -171,7 +166,7 @@ class _Parser:
 
 
 def _were_swallowed(literal: list[list[str]], regular: list[list[str]]) -> bool:
-    """Whether two stray quotes enclosed real rows, which have labels like the others, or a text's lines."""
+    """Return whether two stray quotes enclosed real rows, with the usual labels, or a text's lines."""
     if (width := usual_width(literal)) < 2:
         return False
     if not regular or not _even(regular):
@@ -183,7 +178,15 @@ def _were_swallowed(literal: list[list[str]], regular: list[list[str]]) -> bool:
 
 
 def _even(rows: list[list[str]]) -> bool:
-    """Whether all rows below any title are equally wide."""
+    """Return whether all rows below any title are equally wide."""
     width = usual_width(rows)
     widths = [len(row) for row in rows if any(map(str.strip, row))]
     return width in widths[:30] and set(widths[widths.index(width) :]) == {width}
+
+
+def guarded(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Reads Excel and OpenDocument workbooks."""
 
 import io
 import re
@@ -13,7 +13,7 @@ from sensitune.data.columns.cells import cell_text
 from sensitune.data.formats.grid import grid_tables
 from sensitune.data.source import BLOCK_BYTES
 from sensitune.data.table import Request, Table, folded
-from sensitune.data.wording import listed, note, quoted
+from sensitune.data.wording import listed, quoted
 
 # A cell with content, as opposed to one that only has a style.
 _CELL_PLACE = re.compile(rb'c r="([A-Z]{1,4})([0-9]{1,10})"[^<>/]*>')
@@ -43,14 +43,12 @@ def read_workbook(data: bytes, name: str, request: Request) -> Iterator[Table]:
     piece = rows, range(first, first + len(rows))
     for table in grid_tables(iter([piece]), Table(name, {}, [], "row"), request):
         if len(sheets) > 1:
-            table.findings.append(
-                note("sheet", f"{name}: read the sheet {quoted(title)}.", "Choose another with --sheet.")
-            )
+            table.note("sheet", f"{name}: read the sheet {quoted(title)}.", "Choose another with --sheet.")
         yield table
 
 
 def _rows(grid: Any, merged: Any) -> list[list[str]]:
-    """A cell that is merged down several rows, as a label often is, holds for each of them."""
+    """Return the cells as text. A cell that is merged down several rows is repeated in each."""
     rows = [list(map(cell_text, row)) for row in grid.to_python(skip_empty_area=True)]
     top, left = grid.start or (0, 0)
     for (first, column), (last, last_column) in merged or ():
@@ -73,7 +71,7 @@ def _named(titles: list[str], wanted: str, name: str, request: Request) -> str:
 
 
 def _with_the_data(grids: dict[str, Any], name: str) -> str:
-    """The one sheet that has much more in it than any other."""
+    """Return the title of the one sheet that is much larger than every other."""
     sizes = {title: grid.height * grid.width for title, grid in grids.items()}
     large = [title for title, size in sizes.items() if 4 * size > max(sizes.values())]
     if not large:

@@ -1,16 +1,14 @@
-"""Rows of cells, as CSV files and spreadsheets have them: finding the header below any title."""
+"""Turns the rows of a CSV file or a sheet into tables, finding the header below any title."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
 
 from sensitune.core.errors import InputError
 from sensitune.data import limits
-from sensitune.data.columns.kinds import word_count
-from sensitune.data.columns.names import HEADER_NAMES
+from sensitune.data.columns.kinds import HEADER_NAMES, word_count
 from sensitune.data.columns.numbers import is_missing, is_number
 from sensitune.data.table import Request, Table, folded
 from sensitune.data.wording import counted, note, warning
@@ -26,7 +24,7 @@ _WORD_AMONG_NUMBERS, _NEW_AMONG_REPEATS, _SENTENCE, _NUMBER_AMONG_NUMBERS, _REPE
 
 
 def grid_tables(pieces: Iterator[Piece], blank: Table, request: Request) -> Iterator[Table]:
-    """A table for each piece. `blank` says where the rows come from."""
+    """Yield a table for each piece. `blank` is an empty table that says where the rows come from."""
     filled = (piece for piece in map(_without_blank_rows, pieces) if piece[0])
     if (head := next(filled, None)) is None:
         return
@@ -63,7 +61,7 @@ def grid_tables(pieces: Iterator[Piece], blank: Table, request: Request) -> Iter
 
 
 def _column(rows: list[list[str]], position: int) -> list[str]:
-    """Cells that repeat share one string, which saves most of a table's memory."""
+    """Return one column. Equal cells share one string, which saves most of a table's memory."""
     cells = list(map(itemgetter(position), rows))
     shared: dict[str, str] = {}
     return list(map(shared.setdefault, cells, cells)) if len(set(cells[:200])) < 150 else cells
@@ -79,7 +77,7 @@ def _rows_at(kept: list[int], rows: list[list[str]], places: Sequence[int]) -> P
 
 
 def _without_blank_rows(piece: Piece) -> Piece:
-    """A lone pair of quotes is not blank: that is how a file of one column holds an empty text."""
+    """Drop blank rows. A lone pair of quotes is an empty text in a file of one column, and stays."""
     rows, places = piece
     if all(rows) and all(map(str.strip, map(itemgetter(0), rows))):
         return piece
@@ -121,7 +119,7 @@ def _usually_filled(rows: list[list[str]]) -> int:
 
 
 def _title_rows(rows: list[list[str]], width: int) -> int:
-    """How many rows stand above a table that has no header."""
+    """Count the rows of a title above a table that has no header."""
     usual = _usually_filled(rows)
     for position, row in enumerate(rows[:_TITLE_ROWS]):
         if len(row) >= width and (_filled(row) > 1 or usual < 3):
@@ -129,16 +127,12 @@ def _title_rows(rows: list[list[str]], width: int) -> int:
     return 0
 
 
-@dataclass
 class _Column:
-    """What the rows of data hold in one column."""
+    """Summarises one column's data, to judge whether a cell is its name."""
 
-    counts: Counter[str]
-    numeric: bool = field(init=False)
-    # The share of rows whose value no other row has.
-    novelty: float = field(init=False)
-
-    def __post_init__(self) -> None:
+    def __init__(self, counts: Counter[str]) -> None:
+        self.counts = counts
+        # The share of rows whose value no other row has.
         self.novelty = sum(count == 1 for count in self.counts.values()) / max(self.counts.total(), 1)
         # The last values to appear are those furthest from any title.
         latest = [cell for cell in list(self.counts)[-60:] if not is_missing(cell)]
@@ -162,7 +156,7 @@ def _is_sentence(cell: str) -> bool:
 
 
 def _header_row(rows: list[list[str]], width: int, request: Request) -> int | None:
-    """The further down a row is among rows that look like data, the more it takes to make it the header."""
+    """Return the header's position, if any. Below rows that look like data, it needs more evidence."""
     top, expected = rows[:_TITLE_ROWS], HEADER_NAMES | request.expected_names()
     # Joined files repeat their header, which must not make its names look like usual values.
     repeated = top[0] if _known(top[0], expected) else None
@@ -186,11 +180,8 @@ def _header_row(rows: list[list[str]], width: int, request: Request) -> int | No
         if row in top[:position] or not (full or (known and _filled(row) > 1)):
             continue
         first = not (candidates or data_rows)
-        if (
-            first
-            and request.layout is None
-            and any(vote > 0 and column.novelty < 0.05 for vote, column in zip(votes, columns, strict=False))
-        ):
+        novel = any(vote > 0 and column.novelty < 0.05 for vote, column in zip(votes, columns, strict=False))
+        if first and request.layout is None and novel:
             # A form's columns are named after its questions.
             score = sum(vote for vote in votes if vote != _SENTENCE)
         if known > 1 or (not data_rows and _counts_columns(cells)):
@@ -217,6 +208,6 @@ def _known(cells: list[str], names: set[str]) -> int:
 
 
 def _counts_columns(cells: list[str]) -> bool:
-    """The header that pandas gives an array: 0, 1, 2, and perhaps a named column at the end."""
+    """Return whether the cells are pandas' header for an array: 0, 1, 2, and perhaps a last name."""
     numbers = [cell for cell in cells[:-1] if cell]
     return len(numbers) >= 3 and numbers == list(map(str, range(len(numbers))))

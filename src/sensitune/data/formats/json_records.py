@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON files that hold all their records in one value."""
+"""Reads JSON Lines, and JSON files that hold all their records in one value."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,8 @@ from typing import Any
 
 from sensitune.core.errors import InputError
 from sensitune.data import limits
-from sensitune.data.columns.names import TEXT_NAMES
-from sensitune.data.formats.json_values import parse_json
+from sensitune.data.columns.cells import parse_json
+from sensitune.data.columns.kinds import TEXT_NAMES
 from sensitune.data.source import numbered_lines
 from sensitune.data.table import Request, Table, folded
 from sensitune.data.wording import quoted
@@ -33,7 +33,7 @@ def read_json(blocks: Iterator[str], name: str, request: Request) -> Iterator[Ta
 
 
 def _is_json_lines(start: list[str]) -> bool:
-    """Whether the first line is a whole value, and more follows."""
+    """Return whether the first line is a whole value, and more follows."""
     first, *others = _LINE_END.split("".join(start).strip(), maxsplit=1)
     with suppress(ValueError):
         return bool(others) and parse_json(first) is not None
@@ -66,7 +66,7 @@ def _lines_table(numbers: Sequence[int], lines: list[str], name: str) -> Table:
 
 
 def _records(value: Any, request: Request) -> list[Any]:
-    """The records of a list, of an object around a list, or of the shapes that pandas writes."""
+    """Return the records of a list, of an object around a list, or of the shapes that pandas writes."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
     names = TEXT_NAMES | request.expected_names()
@@ -89,7 +89,7 @@ def _records(value: Any, request: Request) -> list[Any]:
 
 
 def _by_row(members: list[dict[str, Any]]) -> bool:
-    """Whether these are columns keyed by the index of a data frame, rather than records."""
+    """Return whether these are columns keyed by a data frame's index, rather than records."""
     return all(key.isdigit() for key in members[0]) or len(members[0]) > max(len(members), 20)
 
 

@@ -1,4 +1,4 @@
-"""Parquet."""
+"""Reads Parquet files."""
 
 import re
 from collections.abc import Iterator
@@ -30,9 +30,7 @@ def read_parquet(data: bytes, name: str, request: Request) -> Iterator[Table]:
         # A text that many rows repeat is stored once. Read as a dictionary, it stays so.
         leaves = [column.path for column in schema]
         table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=leaves).read(use_threads=False)
-        limits.require_unpacked_size(
-            name, sum(_text_bytes(chunk) for column in table for chunk in column.chunks)
-        )
+        limits.require_unpacked_size(name, sum(_text_bytes(chunk) for own in table for chunk in own.chunks))
         for first in range(0, table.num_rows, _ROWS_A_PIECE):
             part = table.slice(first, _ROWS_A_PIECE)
             columns = {

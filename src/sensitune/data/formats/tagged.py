@@ -1,4 +1,4 @@
-"""WorkFusion's tagged documents, and HTML or XML without labels: the text, and the spans that were tagged."""
+"""Extracts the text of HTML or XML, and the spans that WorkFusion's label elements mark in it."""
 
 import re
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ def is_tagged(text: str) -> bool:
 
 
 def parse_markup(markup: str, where: str, *, offsets: bool = False) -> Document:
-    """Label elements leave no trace: the text is the same as that of the markup without them."""
+    """Return the text and its spans. The text is the same with or without the label elements."""
     parser, read = _Parser(markup), 0
     if is_markup(markup):
         try:
@@ -61,9 +61,7 @@ def parse_markup(markup: str, where: str, *, offsets: bool = False) -> Document:
             raise InputError(f"{where} has broken markup: {error}. Correct it, or export it again.") from None
         read = parser.getpos()[1]
         if ">" in markup[read:]:
-            raise InputError(
-                f"{where} has markup that is never closed, at {quoted(markup[read:])}. Export it again."
-            )
+            raise InputError(f"{where} has unclosed markup at {quoted(markup[read:])}. Export it again.")
     parser.add_text(read, len(markup))
     document = parser.document(offsets=offsets)
     if leaked := _LEAKED_LABEL.search(document.text):
@@ -143,11 +141,8 @@ class _Parser(HTMLParser):
     def handle_data(self, data: str) -> None:
         if not self.hidden:
             start = self.getpos()[1]
-            end = (
-                start + 1
-                if data == "<" == self.markup[start : start + 1]
-                else self.markup.find("<", start + 1)
-            )
+            alone = data == "<" == self.markup[start : start + 1]
+            end = start + 1 if alone else self.markup.find("<", start + 1)
             self.add_text(start, len(self.markup) if end < 0 else end)
 
     def unknown_decl(self, data: str) -> None:

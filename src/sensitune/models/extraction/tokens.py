@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import regex
 
+from sensitune.core.scripts import UNSPACED
 from sensitune.core.spans import ranges
 from sensitune.core.types import Array, Rows
 
-# A value may begin at any character of a script that has no spaces, or that joins particles to its words.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
-is_unspaced = regex.compile(_UNSPACED).match
+# A value may begin at any character of a script that has no spaces.
+_UNSPACED = UNSPACED.pattern
+is_unspaced = UNSPACED.match
 _TOKEN = regex.compile(rf"(\d+|[\p{{L}}--{_UNSPACED}][[\p{{L}}\p{{M}}]--{_UNSPACED}]*|\S\p{{M}}*)", regex.V1)
 # What lies between two tokens. EDGE is the start or the end of the document.
 JOINED, SPACE, WIDE, LINE, EDGE = range(5)

@@ -4,21 +4,16 @@ A token is a lower-cased word of two or more characters, an emoji, or one charac
 written without spaces between its units of meaning. A text with no such token is read by the character.
 """
 
-import re
 import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 
 from sensitune.core.jit import kernel
+from sensitune.core.scripts import UNSPACED
 from sensitune.core.types import Array
 
 UNSEEN, SPACE, PUNCTUATION, LETTER, ALONE = range(5)
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana, Bopomofo, Han, Yi and Hangul syllables.
-UNSPACED = re.compile(
-    "[\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u312f\u31f0-\ua4cf\uac00-\ud7a3\uf900-\ufaff"
-    "\U00020000-\U0003ffff]"
-)
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
