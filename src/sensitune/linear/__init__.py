@@ -1,1 +1,1 @@
-"""LIBLINEAR's objectives, their solvers, and the estimators built on them."""
+"""Minimises LIBLINEAR's objectives, and offers the solvers as scikit-learn estimators."""

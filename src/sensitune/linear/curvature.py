@@ -1,59 +1,58 @@
-"""The Newton step of one output: the minimum of the loss's quadratic model plus the penalty."""
+"""Computes one output's Newton step: the minimum of the loss's quadratic model plus the penalty."""
 
 import numpy as np
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
 from sensitune.linear.lanes import ANY_ORDER
-from sensitune.linear.lasso import soft_threshold
-from sensitune.linear.matrix import Sparse, combine, multiply
-from sensitune.linear.primal import l1_gap
+from sensitune.linear.matrix import SparseRows, combine, multiply
+from sensitune.linear.primal import l1_gap, soft_threshold
 
 # A row's stored curvature may be off by this share before the matrix is corrected for it.
 _STALENESS = 0.1
-_MOST_CONJUGATE_STEPS = 500
+_MAX_CONJUGATE_STEPS = 500
 _SWEEPS_A_SOLVE = 30
 # Cells of the dense rows that go through BLAS together.
-_MOST_AT_ONCE = 2**21
-MOST_EXPLICIT_COLUMNS = 3200
+_MAX_DENSE_CELLS = 2**21
+MAX_EXPLICIT_COLUMNS = 3200
 
 
 def dot(left: Array, right: Array) -> float:
-    """Unlike BLAS, this starts no threads and adds in the same order whatever their number."""
+    """Return the dot product. Unlike BLAS, this starts no threads and always adds in the same order."""
     return float(np.einsum("i,i", left, right))
 
 
-def hessian_price(squared_lengths: float, rows: int, width: int) -> tuple[float, float]:
-    """Roughly the nanoseconds to add rows to a Hessian: pair by pair, and as dense rows through BLAS."""
+def hessian_time(squared_lengths: float, rows: int, width: int) -> tuple[float, float]:
+    """Estimate the nanoseconds to add rows to a Hessian: pair by pair, and densely through BLAS."""
     return squared_lengths / 2, width * (rows * (2 + width / 50) + 5 * width) + 20_000
 
 
 class ExplicitCurvature:
-    """For few columns: the Hessian itself, corrected only for the rows whose curvature has changed."""
+    """Keeps the Hessian of few columns, updating it only for the rows whose curvature has changed."""
 
-    def __init__(self, rows: Sparse, width: int, l1: bool) -> None:
+    def __init__(self, rows: SparseRows, width: int, l1: bool) -> None:
         self.rows, self.l1 = rows, l1
         # The Hessian is this plus its transpose, so each pair of a row's columns is visited once.
         self.half = np.zeros((width, width))
         self.held = np.zeros(len(rows.starts) - 1)
 
-    def step(self, weights: Array, column_pulls: Array, curvatures: Array, allowed: float) -> Array:
-        """`allowed` is the excess over the optimum that the fit may end with."""
+    def step(self, weights: Array, weight_neg_grads: Array, curvatures: Array, allowed: float) -> Array:
+        """Return the step. `allowed` is the excess over the optimum that the fit may end with."""
         self._correct(curvatures)
         hessian = self.half + self.half.T
         diagonal = np.einsum("ii->i", hessian)
         # One-hot columns sum to the bias, so without the L2 penalty the matrix is singular.
         diagonal[:] = np.maximum(diagonal, 0) * (1 + 1e-11) + (1e-9 if self.l1 else 1)
         if self.l1:
-            return _l1_minimum(hessian, weights, column_pulls, allowed / 4) - weights
-        return _solved(hessian, column_pulls - weights)
+            return _l1_minimum(hessian, weights, weight_neg_grads, allowed / 4) - weights
+        return _cholesky_solve(hessian, weight_neg_grads - weights)
 
     def _correct(self, curvatures: Array) -> None:
         stale, changes, width = np.empty(len(curvatures), np.intp), np.empty(len(curvatures)), len(self.half)
         count, pairs = _stale_rows(self.rows, curvatures, self.held, stale, changes)
         stale, changes = stale[:count], changes[:count]
-        by_pairs, by_blas = hessian_price(pairs, count, width)
-        at_once = _MOST_AT_ONCE // width
+        by_pairs, by_blas = hessian_time(pairs, count, width)
+        at_once = _MAX_DENSE_CELLS // width
         if by_pairs <= by_blas:
             _add_pairs(self.rows, stale, changes, self.half)
             return
@@ -62,25 +61,25 @@ class ExplicitCurvature:
             for first in range(0, len(places), at_once):
                 part = places[first : first + at_once]
                 dense = np.zeros((len(part), width))
-                _spread_out(self.rows, stale[part], np.sqrt(sign * changes[part] / 2), dense)
+                _densify(self.rows, stale[part], np.sqrt(sign * changes[part] / 2), dense)
                 self.half += sign * (dense.T @ dense)
 
 
 class ImplicitCurvature:
-    """For many columns under the L2 penalty: conjugate gradients, scaled by the Hessian's diagonal."""
+    """Finds steps for many columns under the L2 penalty, by preconditioned conjugate gradients."""
 
-    def __init__(self, rows: Sparse) -> None:
+    def __init__(self, rows: SparseRows) -> None:
         self.rows = rows
 
-    def step(self, weights: Array, column_pulls: Array, curvatures: Array, allowed: float) -> Array:
+    def step(self, weights: Array, weight_neg_grads: Array, curvatures: Array, allowed: float) -> Array:
         scale, image, shifts = np.empty_like(weights), np.empty_like(weights), np.empty_like(curvatures)
         combine(self.rows._replace(values=self.rows.values**2), curvatures, scale)
         # Full scaling would spread out the many eigenvalues that the penalty holds at 1 (Hsia et al. 2018).
         scale = 1 / (1 + 0.01 * scale)
-        step, residual = np.zeros_like(weights), column_pulls - weights
+        step, residual = np.zeros_like(weights), weight_neg_grads - weights
         direction = scale * residual
         size = first_size = dot(residual, direction)
-        for _ in range(_MOST_CONJUGATE_STEPS):
+        for _ in range(_MAX_CONJUGATE_STEPS):
             if size <= 1e-3 * first_size:
                 break
             multiply(self.rows, direction, shifts)
@@ -95,23 +94,26 @@ class ImplicitCurvature:
         return step
 
 
-def _l1_minimum(hessian: Array, weights: Array, column_pulls: Array, allowed: float) -> Array:
-    """Coordinate sweeps find the signs, and exact solves on the support cross valleys of any narrowness."""
-    x, pulls = weights.copy(), column_pulls.copy()
+def _l1_minimum(hessian: Array, weights: Array, weight_neg_grads: Array, allowed: float) -> Array:
+    """Minimise the quadratic model plus the L1 penalty.
+
+    Coordinate sweeps find the signs, and exact solves on the support cope with any conditioning.
+    """
+    x, neg_grads = weights.copy(), weight_neg_grads.copy()
     gained = 0.0
     for _ in range(10 + len(x)):
-        gain = _sweep(hessian, x, pulls)
-        if l1_gap(x, pulls, 0.0)[0] <= allowed:
+        gain = _sweep(hessian, x, neg_grads)
+        if l1_gap(x, neg_grads, 0.0)[0] <= allowed:
             break
         support = np.flatnonzero(x)
-        wanted = pulls[support] - np.sign(x[support])
-        step = _solved(hessian[support[:, None], support], wanted)
+        wanted = neg_grads[support] - np.sign(x[support])
+        step = _cholesky_solve(hessian[support[:, None], support], wanted)
         crossing = np.flatnonzero(x[support] * (x[support] + step) < 0)
         shares = -x[support[crossing]] / step[crossing]
         share = shares.min(initial=1.0)
         x[support] += share * step
         x[support[crossing[shares == share]]] = 0
-        pulls -= np.einsum("i,ij", share * step, hessian[support])
+        neg_grads -= np.einsum("i,ij", share * step, hessian[support])
         gain += share * (1 - share / 2) * dot(wanted, step)
         gained += gain
         if not len(crossing) and gain <= 1e-4 * gained:
@@ -120,23 +122,23 @@ def _l1_minimum(hessian: Array, weights: Array, column_pulls: Array, allowed: fl
 
 
 @kernel(_nrt=False)
-def _sweep(hessian: Array, x: Array, pulls: Array) -> float:
+def _sweep(hessian: Array, x: Array, neg_grads: Array) -> float:
     gain = 0.0
     for _ in range(_SWEEPS_A_SOLVE):
         for column in range(len(x)):
             curvature = hessian[column, column]
-            change = soft_threshold(x[column] * curvature + pulls[column]) / curvature - x[column]
+            change = soft_threshold(x[column] * curvature + neg_grads[column]) / curvature - x[column]
             if change != 0:
                 x[column] += change
                 gain += 0.5 * curvature * change * change
                 for other in range(len(x)):
-                    pulls[other] -= change * hessian[column, other]
+                    neg_grads[other] -= change * hessian[column, other]
     return gain
 
 
 @kernel(_nrt=False)
 def _stale_rows(
-    rows: Sparse, curvatures: Array, held: Array, stale: Array, changes: Array
+    rows: SparseRows, curvatures: Array, held: Array, stale: Array, changes: Array
 ) -> tuple[int, float]:
     """List the rows whose curvature has changed. Return their number, and their summed squared lengths."""
     count, pairs = 0, 0.0
@@ -150,7 +152,7 @@ def _stale_rows(
 
 
 @kernel(_nrt=False)
-def _add_pairs(rows: Sparse, stale: Array, changes: Array, half: Array) -> None:
+def _add_pairs(rows: SparseRows, stale: Array, changes: Array, half: Array) -> None:
     starts, indices, values = rows
     for place in range(len(stale)):
         first = starts[stale[place]]
@@ -162,15 +164,15 @@ def _add_pairs(rows: Sparse, stale: Array, changes: Array, half: Array) -> None:
 
 
 @kernel(_nrt=False)
-def _spread_out(rows: Sparse, chosen: Array, factors: Array, dense: Array) -> None:
+def _densify(rows: SparseRows, chosen: Array, factors: Array, dense: Array) -> None:
     starts, indices, values = rows
     for place in range(len(chosen)):
         for entry in range(starts[chosen[place]], starts[chosen[place] + 1]):
             dense[place, indices[entry]] = factors[place] * values[entry]
 
 
-def _solved(matrix: Array, vector: Array) -> Array:
-    """By Cholesky's method. Where rounding has ruined a pivot, the diagonal is raised until it holds."""
+def _cholesky_solve(matrix: Array, vector: Array) -> Array:
+    """Solve a linear system. Where rounding has ruined a pivot, raise the diagonal until it holds."""
     diagonal, solution = np.einsum("ii->i", matrix), vector.copy()
     for exponent in range(-9, 16, 3):
         try:

@@ -1,4 +1,4 @@
-"""Dual coordinate descent for the L2 penalty (Hsieh et al. 2008), on a block of outputs at once.
+"""Solves the L2 penalty by dual coordinate descent (Hsieh et al. 2008), on a block of outputs at once.
 
 It minimises `|w|^2 / 2 + sum(c_i * loss(y_i, w . x_i))` through one coefficient a row, and stops on the
 duality gap. Two things differ from the paper. Momentum between passes makes the passes needed grow with the
@@ -12,11 +12,10 @@ import numpy as np
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
-from sensitune.linear.folding import INTERCEPT, TOTAL, Folded, FoldedRows, add_row, fill_weights, row_dot
 from sensitune.linear.lanes import (
     any_less,
-    formula,
     if_less,
+    inlined,
     load,
     prefetch,
     store,
@@ -36,23 +35,34 @@ from sensitune.linear.losses import (
     value,
 )
 from sensitune.linear.matrix import prefetch_row
-from sensitune.linear.method import Goal, Outcome, Training
+from sensitune.linear.method import Convergence, ProblemData, SolveOptions
+from sensitune.linear.singletons import (
+    INTERCEPT,
+    TOTAL,
+    ReducedMatrix,
+    ReducedRows,
+    add_row,
+    fill_weights,
+    row_dot,
+)
 from sensitune.linear.solution import Solution
 
 _PASSES_WITHOUT_MOMENTUM = 4
-_MOST_MOMENTUM = 0.95
+_MAX_MOMENTUM = 0.95
 # Along rising costs, a fit starts this share of the last change further on.
-_ONWARD = 0.8
+_EXTRAPOLATION = 0.8
 
 
-class Bias(NamedTuple):
+class BiasTerm(NamedTuple):
+    """Describes how the intercept is tied to the dual coefficients."""
+
     squared: float
     # How far the intercept follows a coefficient within a pass. Between passes it makes up the rest.
     stiffness: float
 
 
-class Block(NamedTuple):
-    """What the outputs that are solved together are asked to predict."""
+class OutputBlock(NamedTuple):
+    """Holds the targets and costs of the outputs that are solved together, one in each lane."""
 
     loss: Loss
     aim: float
@@ -64,53 +74,61 @@ class Block(NamedTuple):
 
 
 class DualDescent:
-    def __init__(self, training: Training) -> None:
+    """Solves the L2 penalty through the dual coefficients, in single precision."""
+
+    def __init__(self, training: ProblemData) -> None:
         self.training = training
-        self.folded = Folded(training.rows, training.counts)
+        self.reduced = ReducedMatrix(training.rows, training.counts)
         self.signs = to_blocks(training.outputs.signs, np.int8)
 
-    def solve(self, goal: Goal, start: Solution | None) -> Solution:
-        folded, outputs = self.folded, self.training.outputs
-        table = folded.new_table(outputs.count)
-        if start and start.packed.slots is folded.slots:
-            steps, earlier = start.heading(goal.cost)
-            if earlier.slots is folded.slots and not isinstance(goal.loss, Logistic):
+    def solve(self, options: SolveOptions, start: Solution | None) -> Solution:
+        reduced, outputs = self.reduced, self.training.outputs
+        table = reduced.new_table(outputs.count)
+        if start and start.packed.slots is reduced.slots:
+            steps, earlier = start.extrapolation(options.cost)
+            if earlier.slots is reduced.slots and not isinstance(options.loss, Logistic):
                 np.subtract(start.packed.table, earlier.table, out=table)
-                table *= np.float32(_ONWARD * steps)
+                table *= np.float32(_EXTRAPOLATION * steps)
             table += start.packed.table
-        elif start and start.coefficients is not None and start.coefficients.shape[1] <= folded.height:
-            folded.coefficients(table)[:, : start.coefficients.shape[1]] = start.coefficients
+        elif start and start.coefficients is not None and start.coefficients.shape[1] <= reduced.height:
+            reduced.coefficients(table)[:, : start.coefficients.shape[1]] = start.coefficients
             table[:, INTERCEPT] = start.packed.table[:, INTERCEPT] if self.training.bias else 0
-            folded.fill_weights(table)
-        outcomes = self._descend(goal, table)
+            reduced.fill_weights(table)
+        outcomes = self._descend(options, table)
         intercept = table[:, INTERCEPT].flatten()[: outputs.count]
-        return goal.solution(folded.weights(table, intercept), outcomes, start, folded.coefficients(table))
+        return options.solution(
+            reduced.weights(table, intercept), outcomes, start, reduced.coefficients(table)
+        )
 
-    def _bias(self, goal: Goal) -> Bias:
-        usual_cost = goal.cost * self.training.outputs.row_weights.mean()
-        usual_curvature = self.folded.rows.norms.mean() + 0.5 / usual_cost
+    def _bias(self, options: SolveOptions) -> BiasTerm:
+        usual_cost = options.cost * self.training.outputs.row_weights.mean()
+        usual_curvature = self.reduced.rows.norms.mean() + 0.5 / usual_cost
         squared = self.training.bias**2
-        return Bias(squared, min(squared, float(usual_curvature) * max(0.05, 20 / self.folded.height)))
+        return BiasTerm(squared, min(squared, float(usual_curvature) * max(0.05, 20 / self.reduced.height)))
 
-    def _descend(self, goal: Goal, table: Array) -> list[Outcome]:
-        outputs, bias, aim = self.training.outputs, self._bias(goal), margin_aim(goal.loss, goal.tolerance)
-        costs = to_blocks(goal.cost * np.stack([outputs.positive_weights, outputs.negative_weights]))
+    def _descend(self, options: SolveOptions, table: Array) -> list[Convergence]:
+        outputs, bias, aim = (
+            self.training.outputs,
+            self._bias(options),
+            margin_aim(options.loss, options.tolerance),
+        )
+        costs = to_blocks(options.cost * np.stack([outputs.positive_weights, outputs.negative_weights]))
 
-        def solve_block(number: int) -> Outcome:
-            block = Block(
-                goal.loss, aim, self.signs[number], outputs.sizes, outputs.row_weights, costs[number]
+        def solve_block(number: int) -> Convergence:
+            block = OutputBlock(
+                options.loss, aim, self.signs[number], outputs.sizes, outputs.row_weights, costs[number]
             )
-            order, spare = np.arange(self.folded.height, dtype=np.uint32), np.empty_like(table[number])
-            limits = goal.tolerance, goal.limit
+            order, spare = np.arange(self.reduced.height, dtype=np.uint32), np.empty_like(table[number])
+            limits = options.tolerance, options.limit
             passes = _descend(
-                self.folded.rows, block, bias, table[number], spare, order, *limits, width_of(table)
+                self.reduced.rows, block, bias, table[number], spare, order, *limits, width_of(table)
             )
             return spare[0].max(), passes
 
-        return goal.for_each(solve_block, len(table), len(self.folded.rows.rows.values))
+        return options.for_each(solve_block, len(table), len(self.reduced.rows.rows.values))
 
 
-@formula
+@inlined
 def shuffle(order: Array, seed: int) -> None:
     state = np.uint64(seed)
     for last in range(len(order) - 1, 0, -1):
@@ -119,35 +137,37 @@ def shuffle(order: Array, seed: int) -> None:
         order[last], order[other] = order[other], order[last]
 
 
-@formula
-def bias_drift(bias: Bias, table: Array, width: Any) -> Any:
-    """How far the sum of the coefficients is from the one that the intercept stands for."""
+@inlined
+def bias_drift(bias: BiasTerm, table: Array, width: Any) -> Any:
+    """Return how far the sum of the coefficients is from the one that the intercept stands for."""
     if bias.squared == 0:
         return zeros(width)
     return load(table, TOTAL, width) - load(table, INTERCEPT, width) / bias.squared
 
 
-@formula
-def push_on(table: Array, previous: Array, run: int, width: Any) -> None:
-    """Nesterov's momentum before the pass numbered `run`. It may leave the bounds: the pass comes back in."""
+@inlined
+def apply_momentum(table: Array, previous: Array, run: int, width: Any) -> None:
+    """Apply Nesterov's momentum before pass `run`. It may leave the bounds, which the pass restores."""
     if run >= _PASSES_WITHOUT_MOMENTUM:
-        momentum = min((run - _PASSES_WITHOUT_MOMENTUM) / (run - 2), _MOST_MOMENTUM)
+        momentum = min((run - _PASSES_WITHOUT_MOMENTUM) / (run - 2), _MAX_MOMENTUM)
         for item in range(len(table)):
             now = load(table, item, width)
             store(table, item, now + momentum * (now - (load(previous, item, width) if momentum else now)))
             store(previous, item, now)
 
 
-@formula
-def _target_and_cost(block: Block, row: int, width: Any) -> Any:
+@inlined
+def _target_and_cost(block: OutputBlock, row: int, width: Any) -> Any:
     sign = load(block.signs, row, width)
     cost = if_less(sign, 0.0, load(block.costs, 1, width), load(block.costs, 0, width))
     return sign * block.sizes[row], cost * block.row_weights[row]
 
 
-@formula
-def _settle(data: FoldedRows, block: Block, table: Array, spare: Array, order: Array, width: Any) -> None:
-    """Undo what rounding and momentum have done: the gap is a bound only at coefficients that are allowed."""
+@inlined
+def _make_feasible(
+    data: ReducedRows, block: OutputBlock, table: Array, spare: Array, order: Array, width: Any
+) -> None:
+    """Undo what rounding and momentum have done: the gap is a bound only at feasible coefficients."""
     for row in range(len(order)):
         order[row] = row
         y, c = _target_and_cost(block, row, width)
@@ -155,38 +175,44 @@ def _settle(data: FoldedRows, block: Block, table: Array, spare: Array, order: A
     fill_weights(data, table, spare, width)
 
 
-@formula
+@inlined
 def _visit(
-    data: FoldedRows, block: Block, bias: Bias, table: Array, order: Array, improve: bool, width: Any
+    data: ReducedRows,
+    block: OutputBlock,
+    bias: BiasTerm,
+    table: Array,
+    order: Array,
+    improve: bool,
+    width: Any,
 ) -> Any:
-    """Pass over these rows, and move to the front those that are not at rest.
+    """Pass over these rows, and move to the front those whose coefficients change.
 
-    Return their number, and the gap and the objective, which are exact for a pass over all that improves
-    none.
+    Return their number, the gap and the objective. The last two are exact for a pass over all the rows
+    without `improve`.
     """
-    rows, own_norms, norms, first = data
+    rows, singleton_norms, norms, first = data
     intercept, total = load(table, INTERCEPT, width), load(table, TOTAL, width)
-    gap, objective, restless = zeros(width), zeros(width), 0
+    gap, objective, moving = zeros(width), zeros(width), 0
     for place in range(len(order)):
         row, ahead = order[place], order[min(place + 8, len(order) - 1)]
         prefetch(table, (first + ahead) * len(width))
         prefetch(block.signs, ahead * len(width))
         prefetch(block.sizes, ahead)
         prefetch(block.row_weights, ahead)
-        prefetch(own_norms, ahead)
+        prefetch(singleton_norms, ahead)
         prefetch(norms, ahead)
         prefetch(rows.starts, ahead)
         prefetch_row(rows, order[min(place + 4, len(order) - 1)])
         y, c = _target_and_cost(block, row, width)
         old = load(table, first + row, width)
-        z = row_dot(rows, row, table, width) + (own_norms[row] * old + intercept)
+        z = row_dot(rows, row, table, width) + (singleton_norms[row] * old + intercept)
         gap += magnitude(row_gap(block.loss, y, c, old, z))
         objective += c * value(block.loss, y, z) + 0.5 * old * z
         new = dual_step(block.loss, y * block.aim, c, old, z, norms[row] + bias.stiffness)
         change = new - old
         if any_less(0.0, magnitude(change)):
-            order[place], order[restless] = order[restless], row
-            restless += 1
+            order[place], order[moving] = order[moving], row
+            moving += 1
             if improve:
                 store(table, first + row, new)
                 add_row(rows, row, change, table, width)
@@ -195,14 +221,14 @@ def _visit(
     store(table, INTERCEPT, intercept)
     store(table, TOTAL, total)
     drift = bias_drift(bias, table, width)
-    return restless, gap + 0.5 * bias.squared * drift * drift, objective - 0.5 * intercept * drift + 1e-30
+    return moving, gap + 0.5 * bias.squared * drift * drift, objective - 0.5 * intercept * drift + 1e-30
 
 
 @kernel(_nrt=False)
 def _descend(
-    data: FoldedRows,
-    block: Block,
-    bias: Bias,
+    data: ReducedRows,
+    block: OutputBlock,
+    bias: BiasTerm,
     table: Array,
     spare: Array,
     order: Array,
@@ -216,11 +242,11 @@ def _descend(
     objective = lowest = last_whole = zeros(width)
     while True:
         if checking:
-            _settle(data, block, table, spare, order, width)
+            _make_feasible(data, block, table, spare, order, width)
         else:
             passes, run = passes + 1, 0 if logistic else run + 1
             shuffle(order[:active], passes)
-            push_on(table, spare, run, width)
+            apply_momentum(table, spare, run, width)
             store(
                 table,
                 INTERCEPT,

@@ -1,4 +1,4 @@
-"""The solvers as scikit-learn estimators."""
+"""Offers the solvers as scikit-learn estimators."""
 
 import warnings
 from typing import Any, Self
@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sensitune.core.class_weights import balanced_class_weights
 from sensitune.core.errors import InputError
 from sensitune.core.types import Array
 from sensitune.linear.problem import Problem
@@ -116,9 +117,7 @@ class LinearClassifier(ClassifierMixin, _LinearModel):
         if self.class_weight is None:
             return None
         if self.class_weight == "balanced":
-            totals = np.bincount(codes, sample_weight)
-            shares = totals * np.count_nonzero(totals)
-            return np.divide(totals.sum(), shares, out=np.ones(len(totals)), where=totals > 0)
+            return balanced_class_weights(codes, len(self.classes_), sample_weight)
         return compute_class_weight(self.class_weight, classes=self.classes_, y=y)
 
     def decision_function(self, X: Any) -> Array:

@@ -1,4 +1,4 @@
-"""Short float32 vectors for kernels: one lane per output, so that one pass over the data serves many classes.
+"""Gives kernels SIMD vectors of float32, one lane per output, so one pass over the data serves many classes.
 
 LLVM does not keep a loop over outputs in registers by itself. With a vector type it does, on any processor.
 Arithmetic here takes lanes, plain numbers or a mix, so a formula is written once for both. The width is part
@@ -23,7 +23,7 @@ _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 WIDEST = 16
 
 # A small function that becomes part of the kernels that call it.
-formula = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
+inlined = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
 # Lets a kernel add in any order, which turns its sums into vector instructions.
 ANY_ORDER = {"reassoc", "contract", "nsz"}
 
@@ -33,7 +33,7 @@ def width_for(outputs: int) -> int:
 
 
 def blocks_of(rows: int, outputs: int, dtype: type = np.float32) -> Array:
-    """Zeros of shape (blocks, rows, width), aligned so that no row straddles a cache line needlessly."""
+    """Return zeros of shape (blocks, rows, width), aligned to the cache lines."""
     width = width_for(outputs)
     shape = (-(-outputs // width), rows, width)
     size = math.prod(shape) * np.dtype(dtype).itemsize
@@ -56,10 +56,13 @@ def from_blocks(blocks: Array, outputs: int) -> Array:
 
 
 def width_of(blocks: Array) -> tuple[int, ...]:
+    """Return a tuple as long as the blocks are wide, which makes the width part of a kernel's type."""
     return (0,) * blocks.shape[-1]
 
 
 class Lanes(types.Type):
+    """Tells numba that a value is a vector of `count` float32 numbers."""
+
     def __init__(self, count: int) -> None:
         self.count = count
         super().__init__(f"Lanes({count})")
@@ -122,7 +125,7 @@ def _call(builder: Any, name: str, *values: Any) -> Any:
 
 @intrinsic
 def if_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """`then if left < right else otherwise`, lane by lane."""
+    """Return `then if left < right else otherwise`, lane by lane."""
     signature = _common_type(left, right, then, otherwise)(left, right, then, otherwise)
     return signature, _lowering(lambda b, x, y, yes, no: b.select(b.fcmp_ordered("<", x, y), yes, no))
 
@@ -145,7 +148,7 @@ def log(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def zeros(typing: Any, width: Any) -> Any:
-    """Lanes of zeros, as many as the tuple `width` has items."""
+    """Return lanes of zeros, as many as the tuple `width` has items."""
     return Lanes(width.count)(width), lambda *_: ir.Constant(ir.VectorType(_FLOAT, width.count), None)
 
 
@@ -172,7 +175,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, count: int
 
 @intrinsic
 def load(typing: Any, array: Any, row: Any, width: Any) -> Any:
-    """A row of a contiguous float32 or int8 array of shape (rows, width)."""
+    """Load a row of a contiguous float32 or int8 array of shape (rows, width)."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = builder.load(_address(context, builder, signature, values, width.count), align=1)

@@ -1,4 +1,4 @@
-"""The losses, each with its derivatives and its dual. Every formula takes plain numbers or lanes.
+"""Defines the losses, their derivatives and their duals. Every function takes plain numbers or lanes.
 
 A row has a target `y` (+1 or -1 for a class), a score `z`, a cost `c` and a dual coefficient `a`, such that
 under the L2 penalty the weights are the sum of `a * x` over the rows. The hinge and the regression losses are
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from numba import types
 from numba.extending import intrinsic
 
-from sensitune.linear.lanes import exp, formula, if_less, log
+from sensitune.linear.lanes import exp, if_less, inlined, log
 from sensitune.linear.solvers import Objective
 
 _FAR = 1e30
@@ -18,7 +18,7 @@ _TINY = 1e-30
 
 
 class Loss(NamedTuple):
-    """Each kind is a type, so a kernel is compiled for the one in use and holds no code for the others."""
+    """Holds a loss's parameters. Each kind is a subclass, so a kernel is compiled for only the one in use."""
 
     # How far the free interval reaches from the target, away from zero and towards it.
     outward: float = _FAR
@@ -42,7 +42,7 @@ def loss_of(objective: Objective, epsilon: float) -> Loss:
 
 
 def margin_aim(loss: Loss, tolerance: float) -> float:
-    """The margin that steps aim at. For a hinge it is a little above 1, which uses under half the tolerance.
+    """Return the margin that steps aim at. A hinge's is a little above 1, using under half the tolerance.
 
     Aimed at the corner itself, half of the rows would end just short of it, and a high cost multiplies that.
     """
@@ -63,35 +63,35 @@ def _test_for(kind: type[Loss]) -> Any:
 is_squared, is_logistic = _test_for(Squared), _test_for(Logistic)
 
 
-@formula
+@inlined
 def clip(x: Any, low: Any, high: Any) -> Any:
     x = if_less(x, low, low, x)
     return if_less(high, x, high, x)
 
 
-@formula
+@inlined
 def magnitude(x: Any) -> Any:
     return if_less(x, 0.0, 0.0 - x, x)
 
 
-@formula
+@inlined
 def _free_interval(loss: Loss, y: Any) -> Any:
     return y - if_less(y, 0.0, loss.outward, loss.inward), y + if_less(y, 0.0, loss.inward, loss.outward)
 
 
-@formula
+@inlined
 def shortfall(loss: Loss, y: Any, z: Any) -> Any:
-    """The signed step that would take the score into the free interval."""
+    """Return the signed step that would take the score into the free interval."""
     low, high = _free_interval(loss, y)
     return clip(z, low, high) - z
 
 
-@formula
+@inlined
 def _chance_of_error(y: Any, z: Any) -> Any:
     return 1.0 / (1.0 + exp(clip(y * z, -60.0, 60.0)))
 
 
-@formula
+@inlined
 def value(loss: Loss, y: Any, z: Any) -> Any:
     if is_logistic(loss):
         return log(1.0 + exp(0.0 - magnitude(z))) - if_less(y * z, 0.0, y * z, 0.0)
@@ -99,9 +99,9 @@ def value(loss: Loss, y: Any, z: Any) -> Any:
     return miss * miss if is_squared(loss) else magnitude(miss)
 
 
-@formula
-def pull_and_curvature(loss: Loss, y: Any, z: Any) -> Any:
-    """Minus the first derivative in the score, and the second derivative."""
+@inlined
+def derivatives(loss: Loss, y: Any, z: Any) -> Any:
+    """Return the loss's negative gradient and its curvature, both with respect to the score."""
     if is_logistic(loss):
         chance = _chance_of_error(y, z)
         return y * chance, chance * (1.0 - chance)
@@ -113,18 +113,18 @@ def pull_and_curvature(loss: Loss, y: Any, z: Any) -> Any:
     return clip(miss * slope, -1.0, 1.0), if_less(magnitude(miss), loss.rounding, bent * slope, 0.0)
 
 
-@formula
+@inlined
 def feasible(loss: Loss, y: Any, c: Any, a: Any) -> Any:
-    """The nearest coefficient that the dual problem allows."""
+    """Return the nearest coefficient that the dual problem allows."""
     most = c * (_FAR if is_squared(loss) else 1.0)
     if loss.outward < _FAR:
         return clip(a, 0.0 - most, most)
     return y * clip(y * a, 0.0, most)
 
 
-@formula
+@inlined
 def _dual_value(loss: Loss, y: Any, c: Any, a: Any) -> Any:
-    """The row's term of the dual objective: the minimum over z of `c * value(z) + a * z`."""
+    """Return the row's term of the dual objective: the minimum over z of `c * value(z) + a * z`."""
     if is_logistic(loss):
         share = clip(y * a / (c + _TINY), 0.0, 1.0)
         return 0.0 - c * (share * log(share + _TINY) + (1.0 - share) * log(1.0 - share + _TINY))
@@ -132,15 +132,15 @@ def _dual_value(loss: Loss, y: Any, c: Any, a: Any) -> Any:
     return linear - a * a / (4.0 * c + _TINY) if is_squared(loss) else linear
 
 
-@formula
+@inlined
 def row_gap(loss: Loss, y: Any, c: Any, a: Any, z: Any) -> Any:
-    """The row's part of the duality gap, which is zero when its coefficient and its score agree."""
+    """Return the row's part of the duality gap, which is zero when its coefficient and its score agree."""
     return c * value(loss, y, z) + a * z - _dual_value(loss, y, c, a)
 
 
-@formula
+@inlined
 def dual_step(loss: Loss, y: Any, c: Any, a: Any, z: Any, norm: Any) -> Any:
-    """A better coefficient for a row whose score moves by `norm` per unit; the best, unless logistic."""
+    """Improve the coefficient of a row whose score moves by `norm` per unit; exactly, unless logistic."""
     if is_logistic(loss):
         share, wanted = y * a / (c + _TINY), _chance_of_error(y, z)
         # Between the two, the entropy is flattest nearest to a half, which bounds the step.

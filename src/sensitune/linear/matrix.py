@@ -1,4 +1,4 @@
-"""The one form in which kernels see a feature matrix, dense or sparse, and the ways to cut it down."""
+"""Converts any feature matrix to the one sparse form that kernels take, and does arithmetic on it."""
 
 from typing import Any, NamedTuple
 
@@ -8,12 +8,12 @@ import scipy.sparse
 from sensitune.core.errors import InputError
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
-from sensitune.linear.lanes import ANY_ORDER, formula, prefetch
+from sensitune.linear.lanes import ANY_ORDER, inlined, prefetch
 from sensitune.linear.solvers import LARGEST_MAGNITUDE
 
 
-class Sparse(NamedTuple):
-    """Compressed rows, or columns. Unsigned positions spare every access a test for negative indices."""
+class SparseRows(NamedTuple):
+    """Holds a CSR matrix, or a CSC one as its transpose. Unsigned indices need no test for negatives."""
 
     starts: Array
     indices: Array
@@ -24,15 +24,15 @@ def as_csr(X: Any) -> Any:
     return X if scipy.sparse.issparse(X) and X.format == "csr" else scipy.sparse.csr_array(X)
 
 
-def sparse_of(csr: Any) -> Sparse:
+def sparse_of(csr: Any) -> SparseRows:
     with np.errstate(over="ignore"):
         values = np.require(csr.data, np.float32, ["C", "W"])
     indices = np.require(csr.indices, np.int32, ["C", "W"]).view(np.uint32)
-    return Sparse(csr.indptr.astype(np.uint64), indices, values)
+    return SparseRows(csr.indptr.astype(np.uint64), indices, values)
 
 
-def training_rows(X: Any) -> tuple[Sparse, int]:
-    """The rows of X, checked, and the number of its columns."""
+def training_rows(X: Any) -> tuple[SparseRows, int]:
+    """Check the values of X, and return its rows and the number of its columns."""
     csr = as_csr(X)
     if not max(csr.data.max(initial=0), -float(csr.data.min(initial=0))) <= LARGEST_MAGNITUDE:
         entry = np.argmin(np.abs(csr.data.astype(float)) <= LARGEST_MAGNITUDE)
@@ -50,40 +50,40 @@ def training_rows(X: Any) -> tuple[Sparse, int]:
     return rows, csr.shape[1]
 
 
-def column_counts(rows: Sparse, columns: int) -> Array:
+def column_counts(rows: SparseRows, columns: int) -> Array:
     counts = np.zeros(columns, np.uint32)
     _count(rows.indices, counts)
     return counts
 
 
-def keep_columns(rows: Sparse, counts: Array, kept: Array, bias: float) -> Sparse:
-    """The rows with only the `kept` columns, in that order, then a column of `bias` if positive."""
+def keep_columns(rows: SparseRows, counts: Array, kept: Array, bias: float) -> SparseRows:
+    """Return the rows with only the `kept` columns, in that order, then a column of `bias` if positive."""
     size = int(counts[kept].sum()) + (len(rows.starts) if bias > 0 else 1)
     places = np.full(len(counts), -1, np.int32)
     places[kept] = np.arange(len(kept), dtype=np.int32)
-    result = Sparse(np.zeros_like(rows.starts), np.empty(size, np.uint32), np.empty(size, np.float32))
+    result = SparseRows(np.zeros_like(rows.starts), np.empty(size, np.uint32), np.empty(size, np.float32))
     _keep(rows, places, bias, len(kept), result)
-    return Sparse(result.starts, result.indices[: size - 1], result.values[: size - 1])
+    return SparseRows(result.starts, result.indices[: size - 1], result.values[: size - 1])
 
 
-def transposed(rows: Sparse, columns: int) -> Sparse:
+def transposed(rows: SparseRows, columns: int) -> SparseRows:
     starts = np.zeros(columns + 1, np.uint64)
     np.cumsum(column_counts(rows, columns), out=starts[1:])
-    result = Sparse(starts, np.empty_like(rows.indices), np.empty_like(rows.values))
+    result = SparseRows(starts, np.empty_like(rows.indices), np.empty_like(rows.values))
     _transpose(rows, starts.copy(), result)
     return result
 
 
-@formula
-def prefetch_row(rows: Sparse, row: int) -> None:
-    """In a large matrix, waiting for a row takes longer than the arithmetic on it."""
+@inlined
+def prefetch_row(rows: SparseRows, row: int) -> None:
+    """Start to fetch a row. In a large matrix, waiting for it takes longer than the arithmetic."""
     for line in range(3):
         prefetch(rows.indices, rows.starts[row] + np.uint64(16 * line))
         prefetch(rows.values, rows.starts[row] + np.uint64(16 * line))
 
 
 @kernel()
-def combine(rows: Sparse, amounts: Array, total: Array) -> None:
+def combine(rows: SparseRows, amounts: Array, total: Array) -> None:
     """Set `total` to the sum of the rows, each times its amount. Rows whose amount is zero cost nothing."""
     starts, indices, values = rows
     for column in range(len(total)):
@@ -100,7 +100,7 @@ def combine(rows: Sparse, amounts: Array, total: Array) -> None:
 
 
 @kernel(fastmath=ANY_ORDER, _nrt=False)
-def multiply(rows: Sparse, vector: Array, products: Array) -> None:
+def multiply(rows: SparseRows, vector: Array, products: Array) -> None:
     starts, indices, values = rows
     for row in range(len(products)):
         total = 0.0
@@ -110,7 +110,7 @@ def multiply(rows: Sparse, vector: Array, products: Array) -> None:
 
 
 @kernel()
-def _transpose(rows: Sparse, next_free: Array, result: Sparse) -> None:
+def _transpose(rows: SparseRows, next_free: Array, result: SparseRows) -> None:
     starts, indices, values = rows
     for row in range(len(starts) - 1):
         for entry in range(starts[row], starts[row + 1]):
@@ -120,7 +120,7 @@ def _transpose(rows: Sparse, next_free: Array, result: Sparse) -> None:
 
 
 @kernel()
-def _repeats_a_column(rows: Sparse, last_row: Array) -> bool:
+def _repeats_a_column(rows: SparseRows, last_row: Array) -> bool:
     starts, indices, _ = rows
     repeats = False
     for row in range(1, len(starts)):
@@ -137,7 +137,7 @@ def _count(indices: Array, counts: Array) -> None:
 
 
 @kernel()
-def _keep(rows: Sparse, places: Array, bias: float, bias_place: int, result: Sparse) -> None:
+def _keep(rows: SparseRows, places: Array, bias: float, bias_place: int, result: SparseRows) -> None:
     starts, indices, values = rows
     new_starts, new_indices, new_values = result
     size = np.uint64(0)

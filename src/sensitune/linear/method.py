@@ -1,4 +1,4 @@
-"""What every optimisation method is given: the training set once, and a goal for each fit."""
+"""Defines the interface of an optimisation method: it gets the data once, and options for each fit."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,28 +9,32 @@ import numpy as np
 
 from sensitune.core.types import Array
 from sensitune.linear.losses import Loss
-from sensitune.linear.matrix import Sparse
+from sensitune.linear.matrix import SparseRows
 from sensitune.linear.solution import Solution
-from sensitune.linear.targets import Outputs
+from sensitune.linear.targets import OutputTargets
 from sensitune.linear.weights import Weights
 
 Result = TypeVar("Result")
 # The relative gap that was reached, and the iterations that it took.
-Outcome = tuple[float, int]
+Convergence = tuple[float, int]
 # Visits to entries that take about a second.
 _LONG_KERNEL = 5e8
 
 
-class Training(NamedTuple):
-    rows: Sparse
+class ProblemData(NamedTuple):
+    """Holds the features and targets that all fits of a problem share."""
+
+    rows: SparseRows
     # How many rows have each column.
     counts: Array
     # The value of the constant feature; 0 for none.
     bias: float
-    outputs: Outputs
+    outputs: OutputTargets
 
 
-class Goal(NamedTuple):
+class SolveOptions(NamedTuple):
+    """Holds one fit's objective, stopping rule and threads."""
+
     loss: Loss
     l1: bool
     cost: float
@@ -40,9 +44,9 @@ class Goal(NamedTuple):
     threads: int
 
     def for_each(self, solve: Callable[[int], Result], count: int, entries: int) -> list[Result]:
-        """Solve independent parts of a problem whose matrix has so many entries.
+        """Solve `count` independent parts of a problem whose matrix has this many entries.
 
-        Their cut never depends on the threads, so neither does the result.
+        How the parts are cut never depends on the threads, so neither does the result.
         """
         # Ctrl-C reaches only the main thread, and only between kernels, so it leaves long ones to others.
         blocks_ctrl_c = entries * int(self.limit[0]) > _LONG_KERNEL and current_thread() is main_thread()
@@ -58,10 +62,11 @@ class Goal(NamedTuple):
     def solution(
         self,
         weights: Weights,
-        outcomes: Sequence[Outcome],
+        outcomes: Sequence[Convergence],
         start: Solution | None,
         coefficients: Array | None = None,
     ) -> Solution:
+        """Assemble the solution, which has converged only if every output has."""
         gap, iterations = np.max(outcomes, axis=0).tolist()
         before = [fit for fit in start.trail[-1:] if fit[0] < self.cost] if start else []
         trail = (*before, (self.cost, weights))
@@ -69,7 +74,9 @@ class Goal(NamedTuple):
 
 
 class Method(Protocol):
-    def __init__(self, training: Training) -> None:
+    """Minimises objectives on one training set."""
+
+    def __init__(self, training: ProblemData) -> None:
         """Prepare what all costs share."""
 
-    def solve(self, goal: Goal, start: Solution | None) -> Solution: ...
+    def solve(self, options: SolveOptions, start: Solution | None) -> Solution: ...

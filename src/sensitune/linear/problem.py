@@ -1,5 +1,7 @@
-"""A training set, ready to be solved at any cost by any solver, and the choice of a method for each fit."""
+"""Solves a training set at any cost with any solver, choosing the quickest method for each fit."""
 
+import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,22 +9,29 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.types import Array
 from sensitune.linear.crammer_singer import CrammerSinger
+from sensitune.linear.curvature import MAX_EXPLICIT_COLUMNS, dot, hessian_time
 from sensitune.linear.dual import DualDescent
-from sensitune.linear.losses import loss_of
+from sensitune.linear.lanes import width_for
+from sensitune.linear.losses import Absolute, Logistic, loss_of
 from sensitune.linear.matrix import column_counts, training_rows
-from sensitune.linear.method import Goal, Method, Training
+from sensitune.linear.method import Method, ProblemData, SolveOptions
 from sensitune.linear.newton import Newton
-from sensitune.linear.shape import Shape
 from sensitune.linear.solution import Solution
 from sensitune.linear.solvers import MAX_ITERATIONS, TOLERANCE, check_bias, check_parameters, objective_of
-from sensitune.linear.targets import Classes, Labels, Outputs, Targets, Values
-from sensitune.linear.working_set import WorkingSet
+from sensitune.linear.targets import Classes, Labels, OutputTargets, Targets, Values
+from sensitune.linear.working_set import WorkingSetDescent
 
 __all__ = ["Classes", "Labels", "Problem", "Solution", "Values"]
+# Dual descent works in single precision.
+_FINEST_DUAL_TOLERANCE = 1e-5
+_MAX_PASSES = 1000
+_MAX_L1_COLUMNS = 400
+# Up to this many columns a Newton step takes microseconds, and it ends closer to the optimum.
+_FEW_COLUMNS = 64
 
 
 class Problem:
-    """Features and targets, with whatever each method has prepared from them.
+    """Holds features and targets, and caches what each method prepares from them.
 
     `X` is any dense or sparse matrix, and is read in single precision. A `bias` of zero or less means no
     intercept. `class_weight` has an item per class or label; with more than two classes, and with labels, it
@@ -40,9 +49,9 @@ class Problem:
     ) -> None:
         check_bias(bias)
         rows, columns = training_rows(X)
-        outputs = Outputs(targets, len(rows.starts) - 1, sample_weight, class_weight)
-        self._training = Training(rows, column_counts(rows, columns), max(float(bias), 0.0), outputs)
-        self._targets, self._shape = targets, Shape(self._training)
+        outputs = OutputTargets(targets, len(rows.starts) - 1, sample_weight, class_weight)
+        self._training = ProblemData(rows, column_counts(rows, columns), max(float(bias), 0.0), outputs)
+        self._targets, self._chooser = targets, MethodChooser(self._training)
         self._methods: dict[type[Method], Method] = {}
 
     def solve(
@@ -72,29 +81,33 @@ class Problem:
         )
         objective = objective_of(solver)
         loss, l1 = loss_of(objective, epsilon), objective.penalty == "l1"
-        goal = Goal(loss, l1, float(cost), float(tolerance), np.array([max_iterations], np.int64), threads)
+        options = SolveOptions(
+            loss, l1, float(cost), float(tolerance), np.array([max_iterations], np.int64), threads
+        )
         if start is not None:
             self._check_start(start)
         if objective.loss == "crammer_singer":
             if isinstance(self._targets, Classes) and self._targets.count > 2:
-                return self._run(CrammerSinger, goal, start)
+                return self._run(CrammerSinger, options, start)
             # With two classes the weight vectors mirror each other, and their difference has a hinge loss.
-            goal = goal._replace(cost=2 * goal.cost)
-        return self._reach(goal, start)
+            options = options._replace(cost=2 * options.cost)
+        return self._solve_by_best_method(options, start)
 
-    def _reach(self, goal: Goal, start: Solution | None) -> Solution:
-        if goal.l1 and start is None and self._shape.has_weak_penalty(goal):
+    def _solve_by_best_method(self, options: SolveOptions, start: Solution | None) -> Solution:
+        if options.l1 and start is None and self._chooser.has_weak_penalty(options):
             # From zero, a weak L1 penalty lets in many weights that are slow to leave.
-            start = self._reach(goal._replace(cost=goal.cost / 8, tolerance=max(goal.tolerance, 0.03)), None)
-        patience = self._shape.patience(goal, start)
-        if not patience:
-            return self._run(Newton, goal, start)
+            start = self._solve_by_best_method(
+                options._replace(cost=options.cost / 8, tolerance=max(options.tolerance, 0.03)), None
+            )
+        descent_passes = self._chooser.descent_passes(options, start)
+        if not descent_passes:
+            return self._run(Newton, options, start)
         # Correlated or badly scaled features stall coordinate descent, and only a try shows it cheaply.
-        attempt = goal._replace(limit=np.minimum(goal.limit, patience))
-        solution = self._run(WorkingSet if goal.l1 else DualDescent, attempt, start)
-        if solution.converged or goal.limit[0] <= patience:
+        attempt = options._replace(limit=np.minimum(options.limit, descent_passes))
+        solution = self._run(WorkingSetDescent if options.l1 else DualDescent, attempt, start)
+        if solution.converged or options.limit[0] <= descent_passes:
             return solution
-        second = self._run(Newton, goal, solution if solution.gap < 0.5 else start)
+        second = self._run(Newton, options, solution if solution.gap < 0.5 else start)
         return solution if solution.gap < second.gap else second
 
     def _check_start(self, start: Solution) -> None:
@@ -103,7 +116,61 @@ class Problem:
         if theirs[0] > ours[0] or theirs[1] != ours[1]:
             raise InputError(f"A fit with (features, outputs) = {ours} cannot start from one with {theirs}.")
 
-    def _run(self, method: type[Method], goal: Goal, start: Solution | None) -> Solution:
+    def _run(self, method: type[Method], options: SolveOptions, start: Solution | None) -> Solution:
         if method not in self._methods:
             self._methods[method] = method(self._training)
-        return self._methods[method].solve(goal, start)
+        return self._methods[method].solve(options, start)
+
+
+class MethodChooser:
+    """Chooses between Newton's method and coordinate descent by a rough count of operations.
+
+    Times are estimated in nanoseconds and never measured, so the same data always gets the same method.
+    """
+
+    def __init__(self, training: ProblemData) -> None:
+        self.training = training
+        self.height = len(training.rows.starts) - 1
+        self.usual_weight = float(training.outputs.row_weights.mean())
+        self.columns = int(np.count_nonzero(training.counts)) + 1
+
+    @cached_property
+    def usual_norm(self) -> float:
+        """Return the mean of the rows' squared norms."""
+        values = self.training.rows.values
+        return float(np.einsum("i,i", values, values, dtype=float)) / self.height
+
+    @cached_property
+    def _hessian_time(self) -> float:
+        lengths = np.diff(self.training.rows.starts).astype(float)
+        return min(hessian_time(dot(lengths, lengths), self.height, self.columns))
+
+    def has_weak_penalty(self, options: SolveOptions) -> bool:
+        """Return whether one row can outweigh the L1 penalty several times over."""
+        return options.cost * self.usual_weight * math.sqrt(self.usual_norm) > 4
+
+    def descent_passes(self, options: SolveOptions, start: Solution | None) -> int:
+        """Return how many passes coordinate descent may try before Newton's method takes over."""
+        if self.columns <= _FEW_COLUMNS or (not options.l1 and options.tolerance < _FINEST_DUAL_TOLERANCE):
+            return 0
+        large_support = options.l1 and min(self.columns, self.height) > _MAX_L1_COLUMNS
+        if self.columns > MAX_EXPLICIT_COLUMNS or large_support:
+            return int(options.limit[0]) if options.l1 else _MAX_PASSES
+        rows, outputs = self.training.rows, self.training.outputs
+        one_pass, tall = len(rows.values) + 20 * self.height, self.height >= 2 * self.columns
+        steps = 20 if isinstance(options.loss, Absolute) else 4
+        newton = self._hessian_time + steps * (3 * one_pass + self.columns**2 * (10 + self.columns / 80))
+        if options.l1:
+            return 0 if tall and newton < 200 * one_pass else 5 * _MAX_PASSES
+        blocks = math.ceil(outputs.count / width_for(outputs.count))
+        # The passes that take as long as Newton's method.
+        even = outputs.count * newton / (blocks * 3 * one_pass)
+        # Only dual descent leaves coefficients. Where it lost, it will at a higher cost or with more rows.
+        lost_before = start is not None and start.coefficients is None
+        if tall and even < _MAX_PASSES and (lost_before or even < self._expected_passes(options, steps)):
+            return 0
+        return int(min(100 + 2 * even, _MAX_PASSES))
+
+    def _expected_passes(self, options: SolveOptions, steps: int) -> float:
+        condition = options.cost * self.usual_weight * self.usual_norm
+        return 5 + (condition / 4 if isinstance(options.loss, Logistic) else steps * math.sqrt(2 * condition))

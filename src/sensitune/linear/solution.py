@@ -1,4 +1,4 @@
-"""A fitted linear model, and its stored form."""
+"""Holds a fitted linear model, and converts it to and from its stored form."""
 
 import math
 from dataclasses import dataclass
@@ -9,13 +9,15 @@ import numpy as np
 import scipy.sparse
 
 from sensitune.core.types import Array, State
-from sensitune.linear.folding import Folded
 from sensitune.linear.matrix import column_counts, training_rows
+from sensitune.linear.singletons import ReducedMatrix
 from sensitune.linear.weights import Weights
 
 
 @dataclass(frozen=True)
 class Solution:
+    """Holds the fitted weights, how well they converged, and what a warm start needs."""
+
     packed: Weights
     # The largest share of an output's objective that may still be above its optimum.
     gap: float
@@ -29,15 +31,18 @@ class Solution:
 
     @cached_property
     def weights(self) -> Array:
-        """Shape (features, outputs)."""
+        """Return the weights, with shape (features, outputs)."""
         return self.packed.dense()
 
     @property
     def intercept(self) -> Array:
         return self.packed.intercept
 
-    def heading(self, cost: float) -> tuple[float, Weights]:
-        """Along rising costs, the weights before these, and how many more such steps away `cost` is."""
+    def extrapolation(self, cost: float) -> tuple[float, Weights]:
+        """Return how many of the last cost steps away `cost` is, and the weights before that step.
+
+        Unless the costs have been rising, return 0 and this solution's own weights.
+        """
         if len(self.trail) == 2:
             (first_cost, earlier), (last_cost, _) = self.trail
             if last_cost < cost and len(earlier.slots) == len(self.packed.slots):
@@ -45,11 +50,11 @@ class Solution:
         return 0.0, self.packed
 
     def scores(self, X: Any) -> Array:
-        """Shape (rows, outputs), float32."""
+        """Return the decision values, as float32 of shape (rows, outputs)."""
         return self.packed.scores(X)
 
     def state(self, *, standalone: bool = False) -> State:
-        """The model, compactly. Unless standalone, `from_state` may need the training features again."""
+        """Return the stored form. Unless `standalone`, restoring it may need the training features."""
         state = {"intercept": self.intercept, "gap": self.gap, "converged": self.converged}
         # A weight is stored with its position, so it takes twice the room of a coefficient.
         if standalone or self.coefficients is None or self.coefficients.shape[1] > 2 * len(self.packed.slots):
@@ -62,7 +67,7 @@ class Solution:
 
     @classmethod
     def from_state(cls, state: State, X_train: Any = None) -> "Solution":
-        """A solution whose scores equal the stored one's to the last bit."""
+        """Restore a solution whose scores equal the stored one's to the last bit."""
         intercept = np.array(state["intercept"], np.float32)
         outcome = float(state["gap"]), bool(state["converged"])
         if "coefficients" not in state:
@@ -71,17 +76,17 @@ class Solution:
             sparse.check_format()
             return cls(Weights.from_sparse(sparse, intercept), *outcome)
         rows, columns = training_rows(X_train)
-        folded = Folded(rows, column_counts(rows, columns))
-        table = folded.new_table(len(intercept))
-        coefficients = folded.coefficients(table)
+        reduced = ReducedMatrix(rows, column_counts(rows, columns))
+        table = reduced.new_table(len(intercept))
+        coefficients = reduced.coefficients(table)
         present = np.unpackbits(state["present"], count=coefficients.size).view(bool)
         coefficients[present.reshape(coefficients.shape)] = state["coefficients"]
-        folded.fill_weights(table)
-        return cls(folded.weights(table, intercept), *outcome, coefficients=coefficients)
+        reduced.fill_weights(table)
+        return cls(reduced.weights(table, intercept), *outcome, coefficients=coefficients)
 
 
 def probabilities(scores: Array, *, exclusive: bool = True) -> Array:
-    """Probabilities from the scores of a logistic model, in float64.
+    """Convert the scores of a logistic model to probabilities, in float64.
 
     Exclusive classes get a column each (two for a single output) and sum to 1, as in LIBLINEAR. Otherwise
     each output is a label of its own.

@@ -1,4 +1,4 @@
-"""LIBLINEAR's solver names, the objective that each stands for, and the checks on their parameters.
+"""Maps LIBLINEAR's solver names to their objectives, and checks their parameters.
 
 Every objective is `penalty(w) + cost * sum(weight_i * loss(y_i, w . x_i))`. The bias is one more feature, and
 is penalised like the rest.
@@ -17,6 +17,8 @@ LARGEST_MAGNITUDE = 1e15
 
 
 class Objective(NamedTuple):
+    """Names the penalty and the loss that a solver minimises."""
+
     penalty: Literal["l1", "l2"]
     loss: Literal["squared", "absolute", "logistic", "crammer_singer"]
     regression: bool = False
@@ -40,7 +42,7 @@ REGRESSION_SOLVERS = tuple(name for name, objective in _OBJECTIVES.items() if ob
 
 
 def objective_of(solver: str) -> Objective:
-    """What the solver minimises. Names with equal objectives give equal models."""
+    """Return what the solver minimises. Names with equal objectives give equal models."""
     _check_name(solver, tuple(_OBJECTIVES))
     return _OBJECTIVES[solver]
 

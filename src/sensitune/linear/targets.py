@@ -1,4 +1,4 @@
-"""What a linear model is asked to predict, and how much each row counts towards each output."""
+"""Describes what a linear model must predict, and how much each row counts towards each output."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from sensitune.linear.solvers import LARGEST_MAGNITUDE
 
 @dataclass(frozen=True)
 class Classes:
-    """One class a row, from 0 to `count - 1`. Each has an output, but two classes share that of class 1."""
+    """Holds each row's class, from 0 to `count - 1`. Each has an output, but two classes share class 1's."""
 
     codes: Array
     count: int
@@ -19,21 +19,23 @@ class Classes:
 
 @dataclass(frozen=True)
 class Labels:
-    """Any labels a row, as booleans of shape (rows, labels)."""
+    """Holds multi-label targets, as booleans of shape (rows, labels)."""
 
     matrix: Array
 
 
 @dataclass(frozen=True)
 class Values:
+    """Holds regression targets."""
+
     values: Array
 
 
 Targets = Classes | Labels | Values
 
 
-class Outputs:
-    """Targets as independent outputs: row i has the target `sizes[i] * signs[i, k]` for output k.
+class OutputTargets:
+    """Splits targets into independent outputs: row i's target for output k is `sizes[i] * signs[i, k]`.
 
     Its cost there is `row_weights[i]` times `positive_weights[k]` or `negative_weights[k]`, by that sign.
     """

@@ -1,4 +1,4 @@
-"""Weights in the form that scores quickly, without a dense row for every feature."""
+"""Stores weights in a form that scores quickly, without a dense row for every feature."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +10,12 @@ from sensitune.core.errors import InputError
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
 from sensitune.linear.lanes import blocks_of, from_blocks, load, multiply_add, store, width_of, zeros
-from sensitune.linear.matrix import Sparse, as_csr, sparse_of
+from sensitune.linear.matrix import SparseRows, as_csr, sparse_of
 
 
 @dataclass(frozen=True)
 class Weights:
-    """Feature j has the weights `factors[j] * table[:, slots[j]]`, in blocks of lanes."""
+    """Holds the weights in blocks of lanes. Those of feature j are `factors[j] * table[:, slots[j]]`."""
 
     slots: Array
     factors: Array
@@ -24,7 +24,7 @@ class Weights:
 
     @classmethod
     def from_sparse(cls, by_output: Any, intercept: Array) -> "Weights":
-        """From a CSR array of shape (outputs, features)."""
+        """Build the weights from a CSR array of shape (outputs, features)."""
         outputs, features = by_output.shape
         factors = np.zeros(features, np.float32)
         factors[by_output.indices] = 1
@@ -37,7 +37,7 @@ class Weights:
         return cls(slots, factors, table, np.asarray(intercept, np.float32))
 
     def dense(self, features: Array | slice = slice(None)) -> Array:
-        """Shape (features, outputs)."""
+        """Return the weights of these features, with shape (features, outputs)."""
         return (
             from_blocks(self.table.take(self.slots[features], axis=1), len(self.intercept))
             * self.factors[features, None]
@@ -64,7 +64,7 @@ class Weights:
 
 @kernel()
 def _score(
-    rows: Sparse, slots: Array, factors: Array, table: Array, intercept: Array, scores: Array, width: Any
+    rows: SparseRows, slots: Array, factors: Array, table: Array, intercept: Array, scores: Array, width: Any
 ) -> None:
     starts, indices, values = rows
     blocks, height, _ = table.shape

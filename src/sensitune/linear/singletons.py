@@ -1,7 +1,7 @@
-"""Columns that occur in one row only, which are most columns of a text.
+"""Takes singleton columns out of the matrix: those that occur in one row only, as most n-grams do.
 
-Under the L2 penalty such a column's weight is its value times the row's dual coefficient. So all of a row's
-own columns fold into one number, their squared norm, and no pass over the data has to touch them.
+Under the L2 penalty such a column's weight is its value times the row's dual coefficient. So a row's
+singletons reduce to one number, their squared norm, and no pass over the data has to touch them.
 """
 
 from typing import Any, NamedTuple
@@ -10,9 +10,9 @@ import numpy as np
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
-from sensitune.linear.lanes import any_less, blocks_of, formula, load, multiply_add, store, width_of, zeros
+from sensitune.linear.lanes import any_less, blocks_of, inlined, load, multiply_add, store, width_of, zeros
 from sensitune.linear.losses import magnitude
-from sensitune.linear.matrix import Sparse
+from sensitune.linear.matrix import SparseRows
 from sensitune.linear.weights import Weights
 
 # A table has a row for the intercept, one for the sum of the coefficients, one for each shared column's
@@ -22,28 +22,32 @@ INTERCEPT, TOTAL, _FIRST_WEIGHT = range(3)
 _LARGE_SUM = 256.0
 
 
-class FoldedRows(NamedTuple):
+class ReducedRows(NamedTuple):
+    """Holds the reduced matrix in the form that kernels take."""
+
     # Over the shared columns, numbered as in a table, and followed by one spare entry.
-    rows: Sparse
-    # Squared norms, over a row's own columns and over all.
-    own_norms: Array
+    rows: SparseRows
+    # Squared norms, over a row's singleton columns and over all.
+    singleton_norms: Array
     norms: Array
     # Where in a table the coefficients begin.
     first: int
 
 
-class Folded:
-    def __init__(self, rows: Sparse, counts: Array) -> None:
+class ReducedMatrix:
+    """Splits a matrix into shared columns and singletons, and maps a solver's table back to weights."""
+
+    def __init__(self, rows: SparseRows, counts: Array) -> None:
         self.height = len(rows.starts) - 1
         self.slots, self.factors = np.empty(len(counts), np.uint32), np.zeros(len(counts), np.float32)
         first, size = _number_shared(counts, self.slots)
-        shared = Sparse(
+        shared = SparseRows(
             np.zeros_like(rows.starts), np.empty(size + 1, np.uint32), np.empty(size + 1, np.float32)
         )
-        self.rows = FoldedRows(
+        self.rows = ReducedRows(
             shared, np.empty(self.height, np.float32), np.empty(self.height, np.float32), first
         )
-        _fold(rows, self.slots, self.factors, self.rows)
+        _reduce(rows, self.slots, self.factors, self.rows)
 
     def new_table(self, outputs: int) -> Array:
         return blocks_of(self.rows.first + self.height, outputs)
@@ -59,8 +63,8 @@ class Folded:
             fill_weights(self.rows, block, np.empty_like(block[: self.rows.first]), width_of(table))
 
 
-@formula
-def row_dot(rows: Sparse, row: int, weights: Array, width: Any) -> Any:
+@inlined
+def row_dot(rows: SparseRows, row: int, weights: Array, width: Any) -> Any:
     starts, indices, values = rows
     # Two sums halve the wait for each addition.
     even, odd = zeros(width), zeros(width)
@@ -73,17 +77,17 @@ def row_dot(rows: Sparse, row: int, weights: Array, width: Any) -> Any:
     return multiply_add(last, load(weights, indices[entry], width), even) + odd
 
 
-@formula
-def add_row(rows: Sparse, row: int, amount: Any, weights: Array, width: Any) -> None:
+@inlined
+def add_row(rows: SparseRows, row: int, amount: Any, weights: Array, width: Any) -> None:
     starts, indices, values = rows
     for entry in range(starts[row], starts[row + 1]):
         column = indices[entry]
         store(weights, column, multiply_add(values[entry], amount, load(weights, column, width)))
 
 
-@formula
-def _add_exactly(table: Array, errors: Array, item: int, amount: Any, width: Any) -> None:
-    """Kahan's summation. Over rows sorted by label, plain float32 sums grow huge and then cancel to noise."""
+@inlined
+def _kahan_add(table: Array, errors: Array, item: int, amount: Any, width: Any) -> None:
+    """Add with Kahan's summation. Over rows sorted by label, float32 sums grow huge and cancel to noise."""
     old, amount = load(table, item, width), amount - load(errors, item, width)
     new = old + amount
     store(errors, item, (new - old) - amount)
@@ -91,7 +95,7 @@ def _add_exactly(table: Array, errors: Array, item: int, amount: Any, width: Any
 
 
 @kernel(_nrt=False)
-def fill_weights(data: FoldedRows, table: Array, spare: Array, width: Any) -> None:
+def fill_weights(data: ReducedRows, table: Array, spare: Array, width: Any) -> None:
     """Set the weights from the coefficients, in a fixed order: a stored model gets the same bits back."""
     starts, indices, values = data.rows
     for item in range(TOTAL, data.first):
@@ -102,14 +106,14 @@ def fill_weights(data: FoldedRows, table: Array, spare: Array, width: Any) -> No
         amount = load(table, data.first + row, width)
         if not any_less(0.0, magnitude(amount)):
             continue
-        _add_exactly(table, spare, TOTAL, amount, width)
+        _kahan_add(table, spare, TOTAL, amount, width)
         if not large and any_less(_LARGE_SUM, magnitude(load(table, TOTAL, width))):
             large = True
             for item in range(_FIRST_WEIGHT, data.first):
                 store(spare, item, zeros(width))
         if large:
             for entry in range(starts[row], starts[row + 1]):
-                _add_exactly(table, spare, indices[entry], values[entry] * amount, width)
+                _kahan_add(table, spare, indices[entry], values[entry] * amount, width)
         else:
             add_row(data.rows, row, amount, table, width)
 
@@ -126,12 +130,12 @@ def _number_shared(counts: Array, slots: Array) -> tuple[int, int]:
 
 
 @kernel(_nrt=False)
-def _fold(rows: Sparse, slots: Array, factors: Array, folded: FoldedRows) -> None:
+def _reduce(rows: SparseRows, slots: Array, factors: Array, reduced: ReducedRows) -> None:
     starts, indices, values = rows
-    (new_starts, new_indices, new_values), own_norms, norms, first = folded
+    (new_starts, new_indices, new_values), singleton_norms, norms, first = reduced
     size = np.uint64(0)
     for row in range(len(norms)):
-        own_norm = norm = np.float32(0)
+        singleton_norm = norm = np.float32(0)
         for entry in range(starts[row], starts[row + 1]):
             column, value = indices[entry], values[entry]
             alone = slots[column] == 0
@@ -140,7 +144,7 @@ def _fold(rows: Sparse, slots: Array, factors: Array, folded: FoldedRows) -> Non
             size += np.uint64(not alone)
             slots[column] += alone * (first + row)
             factors[column] = own + np.float32(not alone)
-            own_norm += own * own
+            singleton_norm += own * own
             norm += value * value
-        new_starts[row + 1], own_norms[row], norms[row] = size, own_norm, norm
+        new_starts[row + 1], singleton_norms[row], norms[row] = size, singleton_norm, norm
     new_indices[size] = 0
