@@ -16,7 +16,7 @@ import joblib
 import psutil
 
 from benchmarks.processes import SENSITUNE, measure
-from sensitune.parallel.choosing import make_executor
+from sensitune.parallel import make_executor
 from tests.commands import statistics
 from tests.durability.processes import finish, start
 from tests.durability.studies import MOODY, write_table
@@ -68,7 +68,6 @@ def errors(scratch: Path) -> None:
         reserved.listen()
         refused("A silent port", address)
     with Cluster(scratch) as cluster:
-        refused("No workers", cluster.address)
         cluster.add_workers(1)
         cluster.client.run(lambda: setattr(import_module("sensitune.core.version"), "__version__", "0.0.1"))
         refused("Another version", cluster.address)

@@ -36,7 +36,9 @@ def test_a_key_cannot_name_a_file_outside(run, ledger, tmp_path):
 def test_an_experiments_number_cannot_lead_a_write_outside(run, ledger, tmp_path):
     ledger["curve"]["experiments"][0]["number"] = "1/../../../../planted"
     write_state(run / LEDGER_FILE, ledger)
-    attempt("report", run)
+    ended = attempt("report", run)
+    assert ended.code == 1
+    assert "outside itself" in ended.err
     with pytest.raises(sensitune.SensituneError, match="outside itself"):
         sensitune.load(run).save(tmp_path / "deeper" / "copy")
     assert not list(tmp_path.glob("planted*"))

@@ -10,10 +10,11 @@ import time
 from functools import partial
 
 import pytest
+from distributed import LocalCluster
 
 from sensitune.core.errors import InputError, SensituneError
-from sensitune.parallel import cluster_link
-from sensitune.parallel.choosing import make_executor
+from sensitune.parallel import make_executor
+from sensitune.parallel.cluster_task import installed_versions
 from sensitune.parallel.executor import Lost
 from tests.parallel.loopback import Cluster, is_dead, wait_until
 from tests.parallel.steps import call, giving, hanging, outputs
@@ -38,7 +39,7 @@ def empty(spare_cluster):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(cluster_link, "PATIENCE_SECONDS", 2.0)
+    monkeypatch.setattr("sensitune.parallel.cluster.CONNECT_SECONDS", 2.0)
 
 
 def test_an_address_works_and_leaves_nothing_on_the_cluster(cluster):
@@ -54,8 +55,7 @@ def test_a_callers_client_stays_open_and_is_left_clean(cluster):
     assert cluster.client.submit(abs, -1).result() == 1
 
 
-def test_tasks_are_redone_when_every_holder_of_the_data_dies(empty, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster_link, "PATIENCE_SECONDS", 100.0)
+def test_tasks_are_redone_when_every_holder_of_the_data_dies(empty, tmp_path):
     pid_file = tmp_path / "pid"
 
     def hang_once():
@@ -82,9 +82,20 @@ def test_a_task_that_brings_down_dask_workers_is_given_up(empty):
         assert outputs(executor, [[giving(1)]]) == [[(1, 0)]]
 
 
-def test_no_workers(empty, impatient):
-    with pytest.raises(SensituneError, match=r"has no workers.*dask worker tcp://127"), on(empty.address):
-        pass
+def test_an_adaptive_cluster_scales_up_from_no_workers(tmp_path, capsys):
+    def meet():
+        """Returns once two steps run at the same time, which takes a second worker."""
+        (tmp_path / f"pid-{os.getpid()}").touch()
+        while len(list(tmp_path.glob("pid-*"))) < 2:
+            time.sleep(0.01)
+        return "met"
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
+    with LocalCluster(n_workers=0, threads_per_worker=1, processes=False, protocol="tcp", **options) as local:
+        local.adapt(minimum=0, maximum=2, interval="100ms", target_duration="100ms", wait_count=1000)
+        with on(local.scheduler_address) as executor:
+            assert outputs(executor, [[meet]] * 8) == [[("met", 0)]] * 8
+    assert capsys.readouterr().err.count("has no workers. Waiting for one") == 1
 
 
 def test_a_frozen_worker(cluster, impatient):
@@ -107,6 +118,14 @@ def test_workers_with_another_or_no_sensitune(empty, tmp_path):
     empty.client.run(importlib.invalidate_caches)
     with pytest.raises(SensituneError, match=r"has sensitune 0\.0\.1, but this machine"), on(empty.address):
         pass
+
+
+def test_each_task_checks_versions_since_workers_may_join_late(cluster, monkeypatch):
+    with on(cluster.client) as executor:
+        versions = {**installed_versions(), "scipy": "0.1"}
+        monkeypatch.setattr("sensitune.parallel.cluster.installed_versions", lambda: versions)
+        with pytest.raises(SensituneError, match=r"worker at .* Install scipy==0\.1"):
+            outputs(executor, [[giving(1)]])
 
 
 @pytest.mark.parametrize(("listens", "error"), [(False, "Cannot reach a Dask"), (True, "does not answer")])

@@ -9,13 +9,14 @@ import sys
 import threading
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
 from sensitune.core.errors import InputError, SensituneError
-from sensitune.parallel.choosing import make_executor
+from sensitune.parallel import make_executor
 from sensitune.parallel.executor import Lost
 from sensitune.parallel.resources import usable_cores
 from tests.parallel.loopback import is_dead, wait_until
@@ -110,7 +111,7 @@ def test_two_steps_run_at_once(make, tmp_path):
 def test_no_task_waits_behind_a_long_one(make, tmp_path):
     with make() as executor:
         run = executor.run(call, [[hanging(tmp_path / "pid")], *[[partial(time.sleep, 0.06)]] * 6])
-        assert [next(run).task for _ in range(6)] == [1, 2, 3, 4, 5, 6]
+        assert sorted(next(run).task for _ in range(6)) == [1, 2, 3, 4, 5, 6]
         wait_until((tmp_path / "pid").exists)
         (tmp_path / "pid").unlink()
         assert next(run).task == 0
@@ -125,7 +126,10 @@ def test_the_deadline_does_not_wait_for_a_running_step(make, tmp_path):
 
 
 @background
-def test_ctrl_c_stops_a_run_and_no_further_step_starts(make, tmp_path):
+def test_ctrl_c_stops_a_run_and_no_further_step_starts(make, tmp_path, request):
+    # A test run that was started in the background ignores SIGINT.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, before))
     pid_file = tmp_path / "pid"
     threading.Thread(target=lambda: wait_until(pid_file.exists) and _thread.interrupt_main()).start()
     with pytest.raises(KeyboardInterrupt), make() as executor:
@@ -133,7 +137,7 @@ def test_ctrl_c_stops_a_run_and_no_further_step_starts(make, tmp_path):
     pid = int(pid_file.read_text())
     wait_until(lambda: pid == os.getpid() or is_dead(pid))
     pid_file.unlink()
-    wait_until(lambda: "sensitune-lane" not in {thread.name for thread in threading.enumerate()})
+    wait_until(lambda: "sensitune-worker" not in {thread.name for thread in threading.enumerate()})
     assert not (tmp_path / "ran").exists()
 
 
@@ -167,22 +171,34 @@ def test_nested_parallel_code_sees_one_core(make):
 
 
 @isolated
-def test_work_goes_out_once(make, tmp_path):
+def test_each_work_goes_out_once(make, tmp_path):
     class Work:
-        def __call__(self, step, carried):
-            return step, None
+        def run(self, step, carried):
+            return self.name, None
 
         def __setstate__(self, state):
+            self.name = state["name"]
             with (tmp_path / "loads").open("a") as log:
-                print(os.getpid(), file=log)
+                print(os.getpid(), self.name, file=log)
 
-    work = Work()
-    work.data = np.zeros(100_000)
+    works = [Work(), Work()]
+    works[0].name, works[1].name = "a", "b"
     with make() as executor:
-        for _ in range(3):
-            outputs(executor, [[1]] * 10, work)
-    loads = (tmp_path / "loads").read_text().split()
-    assert 1 <= len(set(loads)) == len(loads) <= 2
+        for work in works * 3:
+            assert outputs(executor, [[1]] * 10, work.run) == [[work.name]] * 10
+    loads = (tmp_path / "loads").read_text().splitlines()
+    assert 2 <= len(set(loads)) == len(loads) <= 4
+
+
+@isolated
+def test_workers_do_not_pile_up_old_works(make):
+    def count_works(step, carried, data):
+        return Path("/proc/self/maps").read_text().count("sensitune-work"), None
+
+    with make() as executor:
+        works = (partial(count_works, data=np.zeros(10_000)) for _ in range(16))
+        counts = [outputs(executor, [[1]], work)[0][0] for work in works]
+    assert 1 <= max(counts) <= 6
 
 
 def fork_and_die():
@@ -273,3 +289,5 @@ def test_an_edited_module_is_never_answered_by_its_old_code(make, tmp_path, monk
         with make() as executor:
             assert outputs(executor, [[step]] * 8) == [[(answer, 0)]] * 8
         del sys.modules["edited_model"]
+        with make() as executor:
+            outputs(executor, [[int]] * 8)

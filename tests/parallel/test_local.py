@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sensitune.parallel.choosing import make_executor
+from sensitune.parallel import make_executor
 from sensitune.parallel.executor import Lost
 from tests.parallel.loopback import is_dead, wait_until
 from tests.parallel.steps import call, giving, outputs
@@ -122,7 +122,7 @@ def test_large_arrays_are_mapped_and_a_write_stays_private():
 
 def run_script(tmp_path, body):
     script = tmp_path / "script.py"
-    script.write_text(f"import os, sys\nfrom sensitune.parallel.choosing import make_executor\n{body}")
+    script.write_text(f"import os, sys\nfrom sensitune.parallel import make_executor\n{body}")
     return subprocess.Popen(
         [sys.executable, "-W", "error", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )
@@ -174,6 +174,17 @@ with make_executor(jobs=1, threads=False) as executor:
         worker, grandchild = map(int, parent.stderr.readline().split())
         parent.kill()
     wait_until(lambda: is_dead(worker) and is_dead(grandchild), seconds=20)
+
+
+def test_a_worker_started_early_imports_ahead_and_is_used(tmp_path):
+    body = """
+from sensitune.parallel.pool import start_worker
+start_worker("wave", "no_such_module")
+import sklearn
+with make_executor(jobs=1, threads=False) as executor:
+    print(next(executor.run(lambda step, carried: ("wave" in sys.modules, None), [[1]])).output)
+"""
+    assert run_script(tmp_path, body).communicate(timeout=120) == ("True\n", "")
 
 
 def test_a_resting_worker_retires(tmp_path):

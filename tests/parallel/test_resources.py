@@ -3,8 +3,7 @@ import signal
 
 import pytest
 
-from sensitune.parallel import resources
-from sensitune.parallel.choosing import make_executor
+from sensitune.parallel import make_executor, resources
 from sensitune.parallel.executor import Lost
 from sensitune.storage.files import write_file
 from tests.parallel.steps import giving, outputs
@@ -18,7 +17,7 @@ def container(tmp_path, monkeypatch):
     monkeypatch.setattr(resources, "_MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(16), raising=False)
-    monkeypatch.delenv(resources.CORE_CEILING, raising=False)
+    monkeypatch.delenv(resources.MAX_CORES_VARIABLE, raising=False)
 
     def describe(membership, files):
         for name, content in {"membership": membership, **files}.items():

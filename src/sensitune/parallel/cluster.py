@@ -1,71 +1,230 @@
-"""The executor that runs tasks on a Dask cluster."""
+"""The executor that runs chains as tasks on a Dask cluster."""
 
+import pickle
+import queue
+import sys
+import time
 import uuid
-from collections.abc import Generator, Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
+from distributed import Client, Future, KilledWorker, Queue
 
-from sensitune.core.errors import InputError
+from sensitune.core.errors import InputError, SensituneError
 from sensitune.core.own_code import pickled_by_value
-from sensitune.parallel.base import BaseExecutor
-from sensitune.parallel.cluster_link import connect, disconnect, own_versions
-from sensitune.parallel.executor import Finished, Task, Work
-from sensitune.parallel.parcel import to_frames, unpacked
-from sensitune.parallel.relay import relay
-from sensitune.parallel.seat import Remainder
+from sensitune.parallel.cluster_task import (
+    VERSION_PROBES,
+    PickledSteps,
+    PickledWork,
+    installed_versions,
+    require_version,
+    run_chain,
+)
+from sensitune.parallel.executor import POLL_SECONDS, Chains, Executor, Finished, Lost, Work
+from sensitune.parallel.payload import WorkCache, WorkerError, describe, dumps, to_frames, unpickle_outputs
+from sensitune.parallel.processes import PendingChain
+from sensitune.parallel.threads import iterate_on_threads
 
-if TYPE_CHECKING:
-    from distributed import Client
+CONNECT_SECONDS = 6.0
+_ATTEMPTS = 10
+_WAITING = (
+    "The Dask cluster at {0} has no workers. Waiting for one; "
+    "if the cluster does not start them itself, run `dask worker {0}`."
+)
 
-    from sensitune.parallel.cluster_dispatch import ScatteredWork
 
+class ClusterExecutor(Executor):
+    """Submits one Dask task for each chain, and repeats those that are lost with their workers."""
 
-class ClusterExecutor(BaseExecutor):
-    def __init__(self, cluster: "str | Client", step_timeout: float | None) -> None:
+    def __init__(self, cluster: str | Client, step_timeout: float | None) -> None:
         super().__init__()
-        self._cluster = cluster
-        self._step_timeout = step_timeout
-        self._work: Work | None = None
-        self._data: ScatteredWork | None = None
+        if not isinstance(cluster, str | Client):
+            raise InputError(f"The cluster must be a scheduler's address or a Dask Client, not {cluster!r}.")
+        self._cluster, self._step_timeout = cluster, step_timeout
+        self._works = WorkCache()
 
     def __enter__(self) -> Self:
-        self._client, self.workers = connect(self._cluster)
+        # On a thread, because a frozen machine never answers and Dask would wait for it.
+        clients = iterate_on_threads([_connect(self._cluster)], time.monotonic() + 1.5 * CONNECT_SECONDS)
+        if (client := next(clients, None)) is None:
+            address = self._cluster if isinstance(self._cluster, str) else self._cluster.scheduler.address
+            raise SensituneError(
+                f"The Dask cluster at {address} does not answer. "
+                "Check the address, and restart its scheduler or its workers if they are stuck."
+            )
+        self._client: Client = client
+        try:
+            list(self._wait_for_workers())
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *error: object) -> None:
         super().__exit__(*error)
-        self._work = self._data = None
-        disconnect(self._client, self._cluster)
+        self._works.clear()
+        if self._client is not self._cluster:
+            # A dead scheduler must not hold up Ctrl-C.
+            with suppress(TimeoutError):
+                self._client.close(timeout=1)
 
-    def _run(self, work: Work, tasks: Sequence[Task], deadline: float | None) -> Generator[Finished]:
-        # These import Dask, which `connect` has found to be installed.
-        from sensitune.parallel.cluster_dispatch import Dispatch, ScatteredWork
-        from sensitune.parallel.cluster_task import Shipment
+    def _run(self, work: Work, chains: Chains, deadline: float) -> Generator[Finished]:
+        def pack() -> _ScatteredWork:
+            # As arrays, which Dask sends without copying.
+            frames = [np.frombuffer(frame, np.uint8) for frame in to_frames(work)]
+            return _ScatteredWork(PickledWork(frames, installed_versions(), self._step_timeout))
 
-        known = self._data if self._work == work else None
-        frames, remainders = _pack_with_own_code(None if known else work, tasks)
-        data = known or ScatteredWork(
-            self._client, Shipment(uuid.uuid4().hex, frames, own_versions(), self._step_timeout)
-        )
-        self._work, self._data = work, data
-        yield from unpacked(relay([Dispatch(self._client, data, remainders).lane], deadline))
+        scattered = self._works.get_or_pack(work, partial(_with_own_code, pack))
+        steps = _with_own_code(lambda: [PickledSteps(dumps(chain), len(chain)) for chain in chains])
+        pending = [PendingChain(task, chain) for task, chain in enumerate(steps)]
+        with closing(iterate_on_threads([self._dispatch(scattered, pending)], deadline)) as results:
+            yield from unpickle_outputs(finished for finished in results if finished)
+
+    def _wait_for_workers(self) -> Generator[None]:
+        """Count the cluster's threads, and yield for as long as it has none."""
+        demand = None
+        while True:
+            with _connected(self._client):
+                if threads := sum(self._client.nthreads().values()):
+                    self.workers = threads
+                    return
+                if demand is None:
+                    # An adaptive cluster starts a worker only for a task that is waiting.
+                    demand = self._client.submit(int, pure=False)
+                    print(_WAITING.format(self._client.scheduler.address), file=sys.stderr, flush=True)
+            time.sleep(POLL_SECONDS)
+            yield
+
+    def _dispatch(self, work: "_ScatteredWork", chains: list[PendingChain]) -> Generator[Finished | None]:
+        """Yield each step once, in its chain's order. Yield None while waiting, so as to be stoppable."""
+        worker_deaths: Counter[int] = Counter()
+        for _ in range(_ATTEMPTS):
+            if work.future is None or work.future.status != "finished":
+                yield from self._wait_for_workers()
+                try:
+                    [work.future] = self._client.scatter([work.pickled], broadcast=True, hash=False)
+                except OSError:  # A worker died during the transfer.
+                    continue
+            yield from self._submit(work.future, chains, worker_deaths)
+            if all(chain.reported == len(chain.steps) for chain in chains):
+                return
+        raise SensituneError("The Dask cluster keeps losing its workers. Look at their logs and memory.")
+
+    def _submit(
+        self, work: Future, chains: list[PendingChain], deaths: Counter[int]
+    ) -> Generator[Finished | None]:
+        """Submit all unfinished chains at once, so that an adaptive cluster sees how much there is to do."""
+        name = f"sensitune-{uuid.uuid4().hex}"
+        unfinished = [chain for chain in chains if chain.reported < len(chain.steps)]
+        arguments = zip(*((c.task, c.steps.pickled, len(c.steps)) for c in unfinished), strict=True)
+        ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        with _connected(self._client), closing(Queue(name, client=self._client)) as stream:
+            keys = [(name, chain.task) for chain in unfinished]
+            futures = self._client.map(run_chain, *arguments, key=keys, work=work, stream=name)
+            chain_of = dict(zip(futures, unfinished, strict=True))
+            try:
+                for future in futures:
+                    future.add_done_callback(ended.put)
+                remaining = len(futures)
+                while remaining:
+                    batch = []
+                    with suppress(queue.Empty):
+                        batch.append(ended.get(timeout=POLL_SECONDS))
+                    batch += [ended.get() for _ in range(ended.qsize())]
+                    remaining -= len(batch)
+                    with _connected(self._client):
+                        last_outputs = self._client.gather(batch, errors="skip") if batch else []
+                    for outputs in [*stream.get(batch=True), *last_outputs]:
+                        for each in pickle.loads(outputs):
+                            yield from chains[each.task].report(each.step, each.output)
+                    for future in batch:
+                        if future.status == "error":
+                            yield from _on_task_error(future, chain_of[future], deaths)
+                        future.release()
+                    yield None
+            finally:
+                # Dask cancels a task that no future refers to.
+                for future in futures:
+                    future.release()
 
 
-def _pack_with_own_code(work: Work | None, tasks: Sequence[Task]) -> tuple[list[Any], list[Remainder]]:
-    from sensitune.parallel.cluster_task import SealedSteps
+def _on_task_error(future: Future, chain: PendingChain, deaths: Counter[int]) -> Generator[Finished]:
+    error = future.exception()
+    if isinstance(error, WorkerError | SensituneError):
+        raise error
+    if not isinstance(error, KilledWorker):
+        raise SensituneError(
+            f"A Dask worker could not run a task: {describe(error)}. "
+            "Check that every worker has this version of sensitune."
+        ) from error
+    # Dask also blames tasks that only waited on a dying worker, so one such verdict is not enough.
+    deaths[chain.task] += 1
+    if deaths[chain.task] > 1:
+        for step in range(len(chain.steps)):
+            yield from chain.report(step, Lost("every Dask worker that ran it died"))
 
-    def packed() -> tuple[list[Any], list[Remainder]]:
-        remainders = [
-            Remainder(task, SealedSteps(to_frames(steps), len(steps)))
-            for task, steps in enumerate(tasks)
-            if len(steps)
-        ]
-        # As arrays, which Dask sends without copying.
-        return [np.frombuffer(frame, np.uint8) for frame in to_frames(work)], remainders
 
+def _connect(cluster: str | Client) -> Generator[Client]:
+    """Yield a client for a cluster whose machines all have this machine's versions."""
+    with ExitStack() as on_failure:
+        try:
+            client: Any = cluster
+            if isinstance(cluster, str):
+                client = Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+                on_failure.callback(client.close, timeout=1)
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"{cluster!r} is not a Dask scheduler's address ({error}). It looks like tcp://HOST:8786."
+            ) from error
+        except OSError as error:
+            raise SensituneError(
+                f"Cannot reach a Dask scheduler at {cluster}. "
+                "Check the address, and that `dask scheduler` is running there."
+            ) from error
+        with _connected(client):
+            _check_versions(client)
+        on_failure.pop_all()
+    yield client
+
+
+@contextmanager
+def _connected(client: Client) -> Iterator[None]:
+    try:
+        if client.status != "running":
+            raise ConnectionError
+        yield
+    except OSError as error:
+        raise SensituneError(
+            "The connection to the Dask scheduler is closed. Restart it, and repeat the command."
+        ) from error
+
+
+def _check_versions(client: Client) -> None:
+    for package, probe in VERSION_PROBES.items():
+        for worker, found in client.run(probe, on_error="return").items():
+            # A worker that has just died gives no answer, which says nothing of its packages.
+            if not isinstance(found, OSError):
+                require_version(f"worker at {worker}", package, found, installed_versions())
+    # The scheduler imports the function of every task that it is given.
+    found = None
+    with suppress(ImportError):
+        found = client.run_on_scheduler(VERSION_PROBES["sensitune"])
+    require_version(f"scheduler at {client.scheduler.address}", "sensitune", found, installed_versions())
+
+
+def _with_own_code(pack: Callable[[], Any]) -> Any:
+    """Pickle the user's modules by value. Code that resists still runs where the workers can import it."""
     with suppress(InputError), pickled_by_value():
-        return packed()
-    # Code that cannot be pickled still runs where the workers can import it.
-    return packed()
+        return pack()
+    return pack()
+
+
+@dataclass
+class _ScatteredWork:
+    pickled: PickledWork
+    future: Future | None = None

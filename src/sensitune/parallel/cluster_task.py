@@ -1,104 +1,117 @@
-"""One task on a Dask worker. It runs in a child process, so a crash or a time limit spares the worker."""
+"""Runs one chain on a Dask worker, in a child process, so that a crash or a timeout spares the worker."""
 
+import importlib.metadata
+import pickle
+import pkgutil
+import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, lru_cache, partial
 from typing import Any
 
-from distributed import Queue, get_worker
+from distributed import Queue, get_client, get_worker
 
-from sensitune.parallel.cluster_link import own_versions, require_version
-from sensitune.parallel.executor import Finished, Lost
-from sensitune.parallel.parcel import Parcel, from_frames, pack
-from sensitune.parallel.pool import Setting
-from sensitune.parallel.processes import run_on
-from sensitune.parallel.seat import Remainder, Seat
+from sensitune.core.errors import SensituneError
+from sensitune.parallel.executor import Lost
+from sensitune.parallel.payload import SharedPayload
+from sensitune.parallel.pool import Environment
+from sensitune.parallel.processes import PendingChain, WorkerSlot, run_chains
 
-# A long task sends its outputs ahead this often, rather than all at its end.
-_SEND_AHEAD_SECONDS = 1.0
-_SHUTDOWN_SECONDS = 0.2
-
-_installed_versions = cache(own_versions)
+# How often a running task asks whether it has been cancelled, and how often it sends its outputs ahead.
+_CANCEL_CHECK_SECONDS, _STREAM_SECONDS = 0.25, 1.0
+# Only standard functions, since the other side may have no sensitune to import.
+VERSION_PROBES: dict[str, Callable[[], str]] = {
+    "sensitune": partial(pkgutil.resolve_name, "sensitune.core.version:__version__"),
+    **{
+        name: partial(importlib.metadata.version, name)
+        for name in ("numba", "numpy", "scikit-learn", "scipy")
+    },
+}
+_sharing = threading.Lock()
 
 
 @dataclass
-class Shipment:
-    """What goes out to the cluster once. A worker drops its shared memory when Dask drops the shipment."""
+class PickledWork:
+    """Goes out to the cluster once. A worker frees its shared memory when Dask drops this object."""
 
-    key: str
     frames: list[Any]
     versions: dict[str, str]
     step_timeout: float | None
+    _shared: tuple[SharedPayload, Environment] | None = None
 
-    @cached_property
-    def parcel(self) -> Parcel:
-        return Parcel(self.frames, self.key)
-
-    @cached_property
-    def setting(self) -> Setting:
-        return Setting.current(inner_threads=1)
+    def make_slot(self) -> WorkerSlot:
+        with _sharing:
+            self._shared = self._shared or (SharedPayload(self.frames), Environment.current(inner_threads=1))
+        return WorkerSlot(*self._shared, self.step_timeout)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shipment, (self.key, self.frames, self.versions, self.step_timeout)
+        return PickledWork, (self.frames, self.versions, self.step_timeout)
 
     def __sizeof__(self) -> int:
         return sum(map(len, self.frames))
 
 
 @dataclass(frozen=True)
-class TaskResult:
-    # The outputs that did not go ahead through the queue.
-    unsent: list[Finished]
-    any_sent_ahead: bool
-    seconds: float
+class PickledSteps:
+    """Unpickles as the steps themselves in the child process, so a Dask worker never runs a model's code."""
 
-
-@dataclass(frozen=True)
-class SealedSteps:
-    """Only the worker's child opens them, so the worker itself never runs a model's code."""
-
-    frames: list[Any]
+    pickled: bytes
     count: int
 
     def __len__(self) -> int:
         return self.count
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_frames, (self.frames,)
+        return pickle.loads, (self.pickled,)
 
 
-class Abandoned(Exception):
-    """Dask cancelled the task, as it does when the client stops or dies."""
-
-
-def run_task(shipment: Shipment, task: int, frames: list[Any], count: int, queue_name: str) -> TaskResult:
-    worker = get_worker()
+def run_chain(task: int, steps: bytes, count: int, *, work: PickledWork, stream: str) -> bytes:
+    """Run the steps, and return the outputs that have not gone ahead through the queue named `stream`."""
+    address = get_worker().contact_address
     # The worker may have joined after the cluster was checked.
-    for package, found in _installed_versions().items():
-        require_version(f"worker at {worker.address}", package, found, shipment.versions[package])
-    record, rest = worker.state.tasks[worker.get_current_task()], Remainder(task, SealedSteps(frames, count))
-    seat = Seat(shipment.parcel, shipment.setting, shipment.step_timeout)
-    unsent: list[Finished] = []
-    started = last_sent = time.perf_counter()
-    with closing(run_on([seat], deque([rest]), lambda: record.state == "cancelled")) as outputs:
-        for finished in outputs:
+    for package, found in installed_versions().items():
+        require_version(f"worker at {address}", package, found, work.versions)
+    started = last_sent = time.monotonic()
+
+    def is_cancelled() -> bool:
+        # Dask does not tell a running task that its client has stopped or died.
+        period = time.monotonic() // _CANCEL_CHECK_SECONDS
+        return period > started // _CANCEL_CHECK_SECONDS + 1 and (stream, task) not in _wanted(
+            address, period
+        )
+
+    chain, unsent = PendingChain(task, PickledSteps(steps, count)), []
+    with closing(run_chains([work.make_slot()], deque([chain]), is_cancelled)) as results:
+        for finished in results:
             unsent.append(finished)
             if isinstance(finished.output, Lost):
                 # A machine that shuts down may end the child first. That is no fault of the step.
-                time.sleep(_SHUTDOWN_SECONDS)
-            if rest.answered < count and time.perf_counter() - last_sent > _SEND_AHEAD_SECONDS:
-                _send_ahead(queue_name, unsent)
-                unsent, last_sent = [], time.perf_counter()
-    if rest.answered < count:
-        raise Abandoned
-    return TaskResult(unsent, last_sent > started, time.perf_counter() - started)
+                time.sleep(0.2)
+            if chain.reported < count and time.monotonic() - last_sent > _STREAM_SECONDS:
+                with closing(Queue(stream)) as queue:
+                    queue.put(pickle.dumps(unsent))
+                unsent, last_sent = [], time.monotonic()
+    return pickle.dumps(unsent)
 
 
-def _send_ahead(queue_name: str, outputs: list[Finished]) -> None:
-    queue = Queue(queue_name)
-    try:
-        queue.put(pack(outputs))
-    finally:
-        queue.close()
+@lru_cache(maxsize=1)
+def _wanted(address: str, period: float) -> set[Any]:
+    """Return the keys that the scheduler has assigned to this worker. Its threads share one call a period."""
+    return set(get_client().processing(address)[address])
+
+
+@cache
+def installed_versions() -> dict[str, str]:
+    return {package: probe() for package, probe in VERSION_PROBES.items()}
+
+
+def require_version(machine: str, package: str, found: Any, wanted: dict[str, str]) -> None:
+    if found != wanted[package]:
+        has = f"{package} {found}" if isinstance(found, str) else f"no {package}"
+        raise SensituneError(
+            f"The Dask {machine} has {has}, but this machine has version {wanted[package]}. "
+            f"Install {package}=={wanted[package]} there, and restart it."
+        )

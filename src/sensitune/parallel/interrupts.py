@@ -1,4 +1,4 @@
-"""Ctrl-C as an immediate exit, for programs whose files are safe from a kill at any moment."""
+"""Turns Ctrl-C into an immediate exit, for programs whose files are safe from a kill at any moment."""
 
 import os
 import signal
@@ -11,7 +11,10 @@ _SHOW_CURSOR = "\x1b[?25h"
 
 
 def exit_on_ctrl_c(message: str) -> None:
-    """KeyboardInterrupt will not do: it waits for a kernel or the compiler, which may then swallow it."""
+    """Make Ctrl-C print the message, kill the workers and exit with code 130.
+
+    KeyboardInterrupt would wait for a numba kernel or the compiler, which may then swallow it.
+    """
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         return
     signals, notices = socket.socketpair()

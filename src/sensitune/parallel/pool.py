@@ -1,7 +1,8 @@
-"""Worker processes as their parent sees them: started, kept warm between uses, and killed.
+"""Starts worker processes, keeps them warm between uses, and kills them.
 
-The pools of concurrent.futures and loky cannot stop one step, and a worker's death fails all that they hold.
-multiprocessing imports the user's script again, and gives no children to Dask's workers, which are daemons.
+They are plain subprocesses. multiprocessing would import the user's script again, and gives no children to
+Dask's workers. loky's executors take five times as long per step, and report leaked semaphores after Ctrl-C;
+its processes start 30 to 60 ms later; and importing it beside joblib breaks joblib's memory maps.
 """
 
 import atexit
@@ -17,70 +18,68 @@ from dataclasses import dataclass
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from sensitune.core.errors import SensituneError
 from sensitune.core.own_code import edit_times
-from sensitune.parallel.resources import CORE_CEILING
-from sensitune.parallel.worker import IDLE_SECONDS, Message
+from sensitune.parallel.payload import SharedPayload
+from sensitune.parallel.resources import MAX_CORES_VARIABLE
+from sensitune.parallel.worker import IDLE_SECONDS
 
-_THREAD_LIMITS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "BLIS_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    CORE_CEILING,
-)
 _PROGRAM = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
     "from sensitune.parallel.worker import main; main(int(sys.argv.pop()))"
 )
-_STDERR = 2
+_THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
+_THREAD_LIMITS = [f"{name}_NUM_THREADS" for name in _THREADED_LIBRARIES]
+_THREAD_LIMITS += ["VECLIB_MAXIMUM_THREADS", MAX_CORES_VARIABLE]
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What a process takes on for good when it starts."""
+class Environment:
+    """Holds what a process cannot change once it has started: variables, directory and imported code."""
 
-    environment: dict[str, str]
+    variables: dict[str, str]
     directory: Path
     edit_times: dict[str, int]
 
     @classmethod
-    def current(cls, inner_threads: int) -> "Setting":
-        environment = dict(os.environ)
+    def current(cls, inner_threads: int) -> "Environment":
+        # Importing scikit-learn sets these two, which must not make an earlier worker stale.
+        variables = {"KMP_DUPLICATE_LIB_OK": "True", "KMP_INIT_AT_FORK": "FALSE", **os.environ}
         for name in _THREAD_LIMITS:
-            chosen = environment.get(name, "")
+            chosen = variables.get(name, "")
             if not (chosen.isdecimal() and 0 < int(chosen) < inner_threads):
-                environment[name] = str(inner_threads)
+                variables[name] = str(inner_threads)
         # pytest rewrites this for each test, which would make every worker stale.
-        environment.pop("PYTEST_CURRENT_TEST", None)
-        return cls(environment, Path.cwd(), edit_times())
+        variables.pop("PYTEST_CURRENT_TEST", None)
+        return cls(variables, Path.cwd(), edit_times())
 
-    def can_serve(self, wanted: "Setting") -> bool:
-        return (self.environment, self.directory) == (wanted.environment, wanted.directory) and all(
-            self.edit_times.get(file, edited) == edited for file, edited in wanted.edit_times.items()
+    def matches(self, other: "Environment") -> bool:
+        return self is other or (
+            (self.variables, self.directory) == (other.variables, other.directory)
+            and all(self.edit_times.get(file, edited) == edited for file, edited in other.edit_times.items())
         )
 
 
 class WorkerProcess:
-    def __init__(self, setting: Setting) -> None:
-        self.setting = setting
-        self.parcel_key: str | None = None
-        self.idle_since = 0.0
-        self.connection, far_end = Pipe()
-        handle = far_end.fileno()
+    """Owns one worker process and the connection to it."""
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.loaded: WeakSet[SharedPayload] = WeakSet()
+        self.idle_since = time.monotonic()
+        self.connection, child_connection = Pipe()
+        handle = child_connection.fileno()
         if sys.platform == "win32":
             os.set_handle_inheritable(handle, True)
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-c", _PROGRAM, str(handle), json.dumps(import_path())],
-                # Nothing is written to it: it tells the worker when this process has gone.
+                [sys.executable, "-P", "-u", "-c", _PROGRAM, str(handle), json.dumps(sys.path, default=str)],
+                # Nothing is written to it: its closing tells the worker that this process has gone.
                 stdin=subprocess.PIPE,
-                stdout=_STDERR,
-                env=setting.environment,
+                stdout=2,
+                env=environment.variables,
                 close_fds=sys.platform != "win32",
                 pass_fds=[] if sys.platform == "win32" else [handle],
                 # Ctrl-C then reaches the parent alone, and a kill reaches the model's own children.
@@ -89,18 +88,22 @@ class WorkerProcess:
         except OSError as error:
             raise SensituneError(f"Cannot start a worker process: {error}. Try fewer --jobs.") from error
         finally:
-            far_end.close()
+            child_connection.close()
         _started.add(self)
 
-    def send(self, kind: Message, body: Any = None) -> None:
-        """If the process is dead, reading from the connection tells."""
+    def send(self, kind: str, body: Any) -> None:
+        """Send a request. If the process is dead, the next read from the connection says so."""
         with suppress(OSError):
             self.connection.send((kind, body))
 
-    def can_serve(self, wanted: Setting) -> bool:
-        """One that is about to retire cannot."""
-        rested = time.monotonic() - self.idle_since
-        return rested < 0.9 * IDLE_SECONDS and self._process.poll() is None and self.setting.can_serve(wanted)
+    def unload_unused(self) -> None:
+        """Have the worker forget the payloads that this process has dropped."""
+        self.send("keep", [payload.key for payload in self.loaded])
+
+    def is_reusable(self, environment: Environment) -> bool:
+        """Return True if the worker is alive, compatible and not near its idle timeout."""
+        fresh = time.monotonic() - self.idle_since < 0.9 * IDLE_SECONDS
+        return fresh and self._process.poll() is None and self.environment.matches(environment)
 
     def kill(self) -> None:
         with suppress(OSError):
@@ -109,7 +112,7 @@ class WorkerProcess:
             self._process.kill()
 
     def close(self) -> int:
-        """End the process. Gives its exit code, or minus the signal that ended it."""
+        """End the process, and return its exit code, or minus the signal that ended it."""
         self.kill()
         self._process.communicate()
         self.connection.close()
@@ -117,61 +120,60 @@ class WorkerProcess:
         return self._process.returncode
 
 
-def borrow(setting: Setting, parcel_key: str) -> WorkerProcess:
-    while True:
-        with _lock:
-            if not _idle:
-                break
-            worker = max(_idle, key=lambda idle: (idle.parcel_key == parcel_key, idle.idle_since))
-            _idle.remove(worker)
-        if worker.can_serve(setting):
-            worker.setting = setting
-            return worker
-        worker.close()
-    return WorkerProcess(setting)
+def start_worker(*modules: str) -> None:
+    """Start a worker, if there is none, that imports these modules while the caller goes on preparing."""
+    if not _started:
+        process = WorkerProcess(Environment.current(inner_threads=1))
+        process.send("import", modules)
+        release(process)
 
 
-def give_back(worker: WorkerProcess) -> None:
-    worker.idle_since = time.monotonic()
-    worker.send(Message.REST)
+def acquire(environment: Environment, payload: SharedPayload) -> WorkerProcess:
+    """Take an idle worker, by preference one that has loaded the payload, or else start one."""
     with _lock:
-        _idle.append(worker)
+        _idle.sort(key=lambda idle: payload in idle.loaded)
+        while _idle:
+            if (process := _idle.pop()).is_reusable(environment):
+                # The worker still holds modules that this process has since dropped.
+                environment.edit_times.update(process.environment.edit_times)
+                process.environment = environment
+                return process
+            process.close()
+    return WorkerProcess(environment)
 
 
-def unload(parcel_key: str) -> None:
-    """Free the memory that idle workers hold for this work."""
+def release(process: WorkerProcess) -> None:
+    process.idle_since = time.monotonic()
     with _lock:
-        for worker in _idle:
-            if worker.parcel_key == parcel_key:
-                worker.parcel_key = None
-                worker.send(Message.UNLOAD)
+        _idle.append(process)
+
+
+def unload_unused() -> None:
+    with _lock:
+        for process in _idle:
+            process.unload_unused()
 
 
 @atexit.register
 def kill_workers() -> None:
-    for worker in list(_started):
-        worker.kill()
+    for process in list(_started):
+        process.kill()
     while _idle:
         _idle.pop().close()
 
 
-def import_path() -> list[str]:
-    return [str(entry) for entry in sys.path]
-
-
-def _disown_workers() -> None:
-    """A forked copy of the parent lets go of their pipes, and leaves the processes alone."""
+def _forget_workers() -> None:
+    """Let a forked copy of the parent drop the workers' pipes, and leave the processes alone."""
     global _lock
     _lock = threading.Lock()
     _idle.clear()
-    while _started:
-        worker = _started.pop()
-        worker._process.returncode = 0
-        worker.close()
+    for process in list(_started):
+        process._process.returncode = 0
+        process.close()
 
 
 _started: set[WorkerProcess] = set()
 _idle: list[WorkerProcess] = []
 _lock = threading.Lock()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_workers)
+    os.register_at_fork(after_in_child=_forget_workers)

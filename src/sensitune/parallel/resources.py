@@ -1,4 +1,4 @@
-"""How many cores and how much memory this process may use, inside a container too."""
+"""Finds how many cores and how much memory this process may use, inside a container too."""
 
 import math
 import os
@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 # joblib's name for a ceiling on cores. Worker processes set it, so that nested searches stay small.
-CORE_CEILING = "LOKY_MAX_CPU_COUNT"
+MAX_CORES_VARIABLE = "LOKY_MAX_CPU_COUNT"
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -17,19 +17,22 @@ _WORKERS_SHARE_OF_MEMORY = 0.75
 
 
 def usable_cores() -> int:
-    """The cores that the affinity mask and the container's CPU quota allow."""
+    """Count the cores that the affinity mask and the container's CPU quota allow.
+
+    loky's `cpu_count` takes about 40 ms to import, and misses a quota on a parent control group.
+    """
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
     for group in _control_groups("cpu"):
         match _numbers(group / "cpu.max", group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us"):
             case [quota, period]:
                 limits.append(math.ceil(quota / period))
-    if (ceiling := os.environ.get(CORE_CEILING, "")).isdecimal():
+    if (ceiling := os.environ.get(MAX_CORES_VARIABLE, "")).isdecimal():
         limits.append(int(ceiling))
     return max(1, min(limits))
 
 
 def usable_memory() -> int | None:
-    """The smaller of the machine's memory and the container's limit, in bytes, where either is known."""
+    """Return the bytes that both the machine and the container allow, or None if neither is known."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")] if hasattr(os, "sysconf") else []
     for group in _control_groups("memory"):
         limits += _numbers(group / "memory.max", group / "memory.limit_in_bytes")
@@ -37,15 +40,15 @@ def usable_memory() -> int | None:
 
 
 def workers_that_fit(jobs: int, memory_per_worker: int) -> int:
-    """At most `jobs`, and at least one."""
+    """Return how many workers fit in memory: at most `jobs`, and at least one."""
     memory = usable_memory() if memory_per_worker else None
     if memory is None:
         return jobs
     return max(1, min(jobs, int(_WORKERS_SHARE_OF_MEMORY * memory / memory_per_worker)))
 
 
-def kills_for_memory() -> int:
-    """How many processes Linux has killed for lack of memory since it started."""
+def oom_kill_count() -> int:
+    """Count the processes that Linux has killed for lack of memory since it started."""
     with suppress(OSError, ValueError):
         words = _MEMORY_EVENTS.read_text().split()
         return int(words[words.index("oom_kill") + 1])
@@ -53,7 +56,7 @@ def kills_for_memory() -> int:
 
 
 def _control_groups(controller: str) -> Iterator[Path]:
-    """This process's groups in cgroup v1 and v2, and their ancestors, whose limits bind it too."""
+    """Yield this process's groups in cgroup v1 and v2, and their ancestors, whose limits bind it too."""
     with suppress(OSError):
         for line in _MEMBERSHIP.read_text().splitlines():
             _, controllers, name = line.split(":", 2)
@@ -64,7 +67,7 @@ def _control_groups(controller: str) -> Iterator[Path]:
 
 
 def _numbers(*paths: Path) -> list[int]:
-    """The numbers in those of the files that exist. "max" and "-1", which mean no limit, are left out."""
+    """Read the numbers in those files that exist, leaving out "max" and "-1", which mean no limit."""
     words = []
     for path in paths:
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""The program of a worker process, and the messages that it exchanges with its parent."""
+"""The main loop of a worker process. It imports little, so that a worker starts quickly."""
 
 import importlib
 import os
@@ -7,123 +7,118 @@ import signal
 import sys
 import time
 import traceback
-from enum import IntEnum, auto
+from contextlib import suppress
 from functools import cache
 from multiprocessing import connection
-from typing import Any
+from multiprocessing.connection import Connection
+from typing import Any, NoReturn
 
 import cloudpickle
 
+from sensitune.core.errors import SensituneError
 from sensitune.parallel.executor import Work
-from sensitune.parallel.parcel import pack_error, unsendable
+from sensitune.parallel.payload import SharedPayload, WorkerError, describe, unsendable
 
-# A batch that has run this long starts no further task, which leaves those to idle workers.
+# A batch that has run this long starts no further chain, which leaves those to idle workers.
 BATCH_SECONDS = 0.05
-# A resting worker exits after this long.
 IDLE_SECONDS = 300
 
 
-class Message(IntEnum):
-    # To the worker.
-    LOAD = auto()
-    RUN = auto()
-    REST = auto()
-    UNLOAD = auto()
-    # From the worker.
-    READY = auto()
-    OUTPUT = auto()
-    LAST_OUTPUT = auto()
-    ERROR = auto()
-    # With 1 as numba starts to compile or load a kernel, and -1 as it ends.
-    COMPILING = auto()
+def main(handle: int) -> NoReturn:
+    """Serve the parent until it goes. Exit outright, whatever threads a model has left running.
 
-
-def main(handle: int) -> None:
-    """Answer requests until the parent goes. Exits outright, whatever threads a model has left running."""
+    The requests are "import", "load", "keep" and "run". The replies are "loaded", "output", "last output",
+    "compiling" and "error". Outputs go one by one, so that a crash is blamed on one step and loses no other.
+    """
     try:
-        parent = getattr(connection, "PipeConnection", connection.Connection)(handle)
-        if sys.platform != "win32":
-            # A model's own children must not hold the connection open, or our death would go unseen.
-            os.set_inheritable(handle, False)
-            os.register_at_fork(after_in_child=parent.close)
-        if sys.platform == "linux":
-            _die_when_closed(os.dup(0))
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        _serve(parent)
+        parent = getattr(connection, "PipeConnection", Connection)(handle)
+        _tie_to_parent(parent)
+        works: dict[bytes, Work] = {}
+        while parent.poll(IDLE_SECONDS):
+            kind, body = parent.recv()
+            try:
+                if kind == "run":
+                    _run_batch(works[body[0]], pickle.loads(body[1]), parent)
+                elif kind == "load":
+                    works[body[0].key] = _load(parent, *body)
+                elif kind == "keep":
+                    works = {key: works[key] for key in body}
+                else:
+                    with suppress(Exception):  # If it matters, it fails again when the work is loaded.
+                        list(map(importlib.import_module, body))
+            except Exception as error:
+                parent.send(("error", WorkerError.wrapping(error)))
     except SystemExit as error:
         os._exit(error.code if isinstance(error.code, int) else 1)
     except (EOFError, ConnectionError):
-        os._exit(0)
+        pass
     except BaseException:
         traceback.print_exc()
-    finally:
-        os._exit(1)
+    os._exit(1)
 
 
-def _die_when_closed(pipe: int) -> None:
-    """Have the kernel kill this process group with the parent, even amid code that holds the GIL."""
-    import fcntl
-    import select
+def _tie_to_parent(parent: Connection) -> None:
+    """Make sure that the parent sees this process's death, and that this process dies with the parent."""
+    if sys.platform != "win32":
+        # A model's own children must not hold the connection open.
+        os.set_inheritable(parent.fileno(), False)
+        os.register_at_fork(after_in_child=parent.close)
+    if sys.platform == "linux":
+        import fcntl
 
-    fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
-    if select.select([pipe], [], [], 0)[0]:
-        raise EOFError
-
-
-def _serve(parent: connection.Connection) -> None:
-    work: Any = None
-    resting = False
-    while not resting or parent.poll(IDLE_SECONDS):
-        kind, body = parent.recv()
-        resting = kind in (Message.REST, Message.UNLOAD)
-        if kind in (Message.LOAD, Message.UNLOAD):
-            work = None
-        try:
-            if kind == Message.RUN:
-                _run_batch(work, pickle.loads(body), parent)
-            elif kind == Message.LOAD:
-                parcel, sys.path[:] = body
-                importlib.invalidate_caches()
-                work = parcel.open()
-                if "numba" in sys.modules:
-                    _report_compiling(parent)
-                parent.send((Message.READY, None))
-        except Exception as error:
-            parent.send((Message.ERROR, pack_error(error)))
+        # The kernel kills this process group when the pipe closes, even amid code that holds the GIL.
+        pipe = os.dup(0)
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+        if connection.wait([pipe], 0):
+            raise EOFError
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
 
-def _run_batch(work: Work, tasks: list[tuple[Any, int]], parent: connection.Connection) -> None:
-    closing_time = time.monotonic() + BATCH_SECONDS
-    for number, (steps, first) in enumerate(tasks, 1):
+def _load(parent: Connection, payload: SharedPayload, import_path: list[str]) -> Work:
+    sys.path[:] = import_path
+    importlib.invalidate_caches()
+    try:
+        work = payload.load()
+    except Exception as error:
+        raise SensituneError(
+            f"A worker process cannot load the model: {describe(error)}. "
+            "Install what the model imports wherever workers run."
+        ) from error
+    if "numba" in sys.modules:
+        _report_compiling(parent)
+    parent.send(("loaded", None))
+    return work
+
+
+def _run_batch(work: Work, chains: list[tuple[Any, int]], parent: Connection) -> None:
+    """Run each chain from its given step, and send every output as soon as it exists."""
+    batch_end = time.monotonic() + BATCH_SECONDS
+    for number, (steps, start) in enumerate(chains, 1):
         carried = None
-        for position in range(first, len(steps)):
+        for position in range(start, len(steps)):
             output, carried = work(steps[position], carried)
             try:
                 output = cloudpickle.dumps(output)
             except Exception as error:
                 output, carried = unsendable(error), None
-            if position + 1 == len(steps) and (number == len(tasks) or time.monotonic() > closing_time):
-                parent.send((Message.LAST_OUTPUT, output))
-                return
-            parent.send((Message.OUTPUT, output))
+            if position + 1 == len(steps) and (number == len(chains) or time.monotonic() > batch_end):
+                return parent.send(("last output", output))
+            parent.send(("output", output))
 
 
 @cache
-def _report_compiling(parent: connection.Connection) -> None:
-    """A time limit leaves it out. Otherwise a short one would kill every worker before its first fit."""
+def _report_compiling(parent: Connection) -> None:
+    """Tell the parent when numba compiles, or a short timeout would kill each worker before its first fit."""
     from numba.core import event
 
     class Reporter(event.Listener):
-        def on_start(self, _: object) -> None:
-            self._report(1)
+        def on_start(self, _: object, change: int = 1) -> None:
+            if not parent.closed:
+                parent.send(("compiling", change))
 
         def on_end(self, _: object) -> None:
-            self._report(-1)
-
-        def _report(self, change: int) -> None:
-            if not parent.closed:
-                parent.send((Message.COMPILING, change))
+            self.on_start(_, -1)
 
     event.register("numba:compiler_lock", Reporter())

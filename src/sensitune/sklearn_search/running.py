@@ -9,7 +9,7 @@ from joblib.parallel import effective_n_jobs, get_active_backend
 from sensitune.core.errors import SensituneError
 from sensitune.core.types import Params
 from sensitune.models.estimator.stages import chain_place, stage_keys
-from sensitune.parallel.choosing import make_executor
+from sensitune.parallel import make_executor
 from sensitune.parallel.executor import Lost
 from sensitune.parallel.resources import usable_cores
 from sensitune.sklearn_search.fits import AsInCaller, Outcome, SearchLearner

@@ -3,7 +3,7 @@
 import sys
 
 from sensitune.data.corpus import Inputs
-from sensitune.parallel.choosing import make_executor
+from sensitune.parallel import make_executor
 from sensitune.parallel.executor import Executor
 from sensitune.study.preparing import Study
 

@@ -1,0 +1,135 @@
+"""Pickles work, outputs and errors for another process."""
+
+import mmap
+import os
+import pickle
+import traceback
+import weakref
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from types import MethodType
+from typing import Any
+
+import cloudpickle
+
+from sensitune.core.errors import InputError
+from sensitune.parallel.executor import Finished, Lost, Work
+
+_LARGE_BYTES = 1 << 16
+_ALIGNMENT = 64
+_CACHED_WORKS = 4
+
+
+class SharedPayload:
+    """Holds pickled work. On Linux its large arrays lie in memory that all the workers of a machine share.
+
+    Unlike joblib's memory maps, that memory has no file name, so not even SIGKILL leaves it behind.
+    """
+
+    def __init__(self, frames: Sequence[Any]) -> None:
+        self.key = os.urandom(16)
+        self._path: Path | None = None
+        self._frames: list[Any] = []
+        if sum(map(len, frames)) >= _LARGE_BYTES and hasattr(os, "memfd_create"):
+            # A limit on the size of files applies to shared memory too.
+            with suppress(OSError):
+                self._share(frames)
+        if self._path is None:
+            self._frames = [bytearray(frame) for frame in frames]
+
+    def _share(self, frames: Sequence[Any]) -> None:
+        descriptors = Path(f"/proc/{os.getpid()}/fd")
+        # After a change of user they belong to root, and workers cannot open them.
+        if descriptors.stat().st_uid == os.geteuid():
+            descriptor = os.memfd_create("sensitune-work")
+            weakref.finalize(self, os.close, descriptor)
+            with os.fdopen(descriptor, "wb", closefd=False) as file:
+                for frame in frames:
+                    file.write(bytes(-file.tell() % _ALIGNMENT))
+                    self._frames.append(slice(file.tell(), file.tell() + len(frame)))
+                    file.write(frame)
+            self._path = descriptors / str(descriptor)
+
+    def load(self) -> Any:
+        """Unpickle the work. A page that it writes to becomes this process's own copy."""
+        frames = self._frames
+        if self._path:
+            with self._path.open("rb") as file:
+                memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+            frames = [memory[place] for place in frames]
+        return pickle.loads(frames[0], buffers=frames[1:])
+
+
+class WorkCache(dict[object, Any]):
+    """Keeps what was sent out for the most recently used works, so that each goes to a worker once."""
+
+    def get_or_pack(self, work: Work, pack: Callable[[], Any]) -> Any:
+        # By identity, except that every access makes a bound method anew. The entry keeps the id in use.
+        key = work if isinstance(work, MethodType) else id(work)
+        self[key] = self.pop(key, None) or (work, pack())
+        if len(self) > _CACHED_WORKS:
+            del self[next(iter(self))]
+        return self[key][1]
+
+
+def to_frames(value: Any) -> list[Any]:
+    """Return the value's pickle, and after it the memory of its large arrays, uncopied."""
+    large: list[memoryview] = []
+
+    def stays_in_pickle(buffer: pickle.PickleBuffer) -> bool:
+        if is_large := buffer.raw().nbytes >= _LARGE_BYTES:
+            large.append(buffer.raw())
+        return not is_large
+
+    return [dumps(value, buffer_callback=stays_in_pickle), *large]
+
+
+def dumps(value: Any, **options: Any) -> bytes:
+    try:
+        return cloudpickle.dumps(value, **options)
+    except Exception as error:
+        raise InputError(
+            f"The model or its parameters cannot be sent to a worker process: {describe(error)}. "
+            "Create open files, locks and connections inside fit, not before it."
+        ) from error
+
+
+class WorkerError(Exception):
+    """Carries an error from a worker process: its pickle, its description and its traceback."""
+
+    @classmethod
+    def wrapping(cls, error: Exception) -> "WorkerError":
+        pickled = b""
+        with suppress(Exception):
+            pickled = cloudpickle.dumps(error)
+        return cls(pickled, describe(error), "".join(traceback.format_exception(error)))
+
+    def __str__(self) -> str:
+        return self.args[2]
+
+
+def unpickle_outputs(results: Generator[Finished]) -> Generator[Finished]:
+    """Turn the outputs of worker processes, or the error that a step raised, into objects again."""
+    try:
+        with closing(results):
+            for finished in results:
+                try:
+                    if not isinstance(finished.output, Lost):
+                        finished = Finished(finished.task, finished.step, pickle.loads(finished.output))
+                except Exception as error:
+                    finished = Finished(finished.task, finished.step, unsendable(error))
+                yield finished
+    except WorkerError as wrapper:
+        original = RuntimeError(wrapper.args[1])
+        with suppress(Exception):
+            original = pickle.loads(wrapper.args[0])
+        raise original from wrapper
+
+
+def unsendable(error: Exception) -> Lost:
+    return Lost(f"its result could not be sent back from the worker ({describe(error)})")
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
