@@ -17,9 +17,7 @@ from benchmarks.peers.crf import FOLDS, GRID, Crf, bind, micro_f1, sequence
 from benchmarks.processes import SENSITUNE, corpora_folder, measure, peer
 from sensitune.data.corpus import ReadOptions
 from sensitune.data.reading import read_corpus
-from sensitune.models.extraction.custom import CustomExtractor
-from sensitune.models.extraction.model import ExtractionModel
-from sensitune.study.sets import Sets
+from sensitune.tasks.data_split import DataSplit
 
 CORPORA = ("restaurants8k", "wnut17", "sroie", "tagged_invoices")
 
@@ -34,19 +32,19 @@ def one_fit(model, sets):
     sequence.cache_clear()
     started = time.process_time()
     learner = bind(model, sets)
-    for text in () if model.built_in else sets.train.inputs + sets.test.inputs:
+    for text in () if model is None else sets.train.inputs + sets.test.inputs:
         sequence(text)
     bound = time.process_time()
     fit = learner.fit(np.arange(len(sets.train)), {}, None)
     seconds = time.process_time() - bound
-    return bound - started, seconds, micro_f1(sets.test_answers.scorable(fit.predict(None)).values)
+    return bound - started, seconds, micro_f1(sets.test_gold.scorable(fit.predict(None)).values)
 
 
 def compare_fits(sets):
     """Returns the seconds of CRFsuite's fit."""
     # Kernels are loaded, or compiled, before the clock starts.
-    one_fit(ExtractionModel(), Sets(sets.train.take(np.arange(30)), sets.test))
-    ours, theirs = one_fit(ExtractionModel(), sets), one_fit(CustomExtractor(Crf()), sets)
+    one_fit(None, DataSplit(sets.train.take(np.arange(30)), sets.test))
+    ours, theirs = one_fit(None, sets), one_fit(Crf(), sets)
     for name, (features, seconds, score) in {"sensitune": ours, "CRFsuite": theirs}.items():
         print(f"  one fit, {name:9}  {seconds:6.2f} s  (features {features:.2f} s)  micro-F1 {score:.3f}")
     print(f"  one fit takes {ours[1] / theirs[1]:.2f} of CRFsuite's time")
@@ -63,7 +61,7 @@ def tune(train, test):
 
 def search(train, sets):
     run = peer("crf", train)
-    *_, score = one_fit(CustomExtractor(Crf(*map(float, run.output.split()))), sets)
+    *_, score = one_fit(Crf(*map(float, run.output.split())), sets)
     print(f"  search, CRFsuite    {run.seconds:6.1f} s  {run.megabytes:5.0f} MB  micro-F1 {score:.3f}")
     return run.seconds
 
@@ -83,7 +81,7 @@ def main():
     for corpus in options.corpora:
         print(corpus, flush=True)
         train, test = files(corpus)
-        sets = Sets(*(read_corpus(path, ReadOptions()) for path in (train, test)))
+        sets = DataSplit(*(read_corpus(path, ReadOptions()) for path in (train, test)))
         fit_seconds, ours = compare_fits(sets), tune(train, test)
         theirs = search(train, sets) if options.search else estimated_search(fit_seconds)
         print(f"  the search takes {ours / theirs:.2f} of CRFsuite's time")

@@ -8,11 +8,12 @@ import numpy as np
 
 from benchmarks.calibration.cells import holds, print_table
 from benchmarks.processes import corpora_folder
-from sensitune.api.running import carry_out, read_files
+from sensitune.api.analyses import execute, read_files
 from sensitune.core.summary import Summary
-from sensitune.study.preparing import Analysis, Study
-from sensitune.study.sets import Sets
-from sensitune.study.settings import Settings
+from sensitune.study.config import Config
+from sensitune.study.splits import with_test_set
+from sensitune.study.study import Analysis, Study
+from sensitune.tasks.data_split import DataSplit
 
 # The training file, the test file if there is one, and what must be said about them.
 CORPORA = {
@@ -36,17 +37,17 @@ def draws(name: str, analysis: Analysis, seeds: range, most: int | None, **chang
     """A row for each random quarter. Without a test file each draw holds out its own test set."""
     train, test, options = CORPORA[name]
     root, settings = corpora_folder(), {**options, **changes, "keep_models": "none"}
-    read = Sets(*read_files(root / train, test and root / test, Settings.from_layers(settings)))
+    read = DataSplit(*read_files(root / train, test and root / test, Config.from_layers(settings)))
 
-    def summary(analysis: Analysis, sets: Sets, rows: np.ndarray, **own: int) -> Summary:
-        chosen = Settings.from_layers(settings, own)
-        return carry_out(
-            Study.prepare(analysis, chosen, sets.train.take(np.sort(rows)), sets.test), None, None
+    def summary(analysis: Analysis, sets: DataSplit, rows: np.ndarray, **own: int) -> Summary:
+        chosen = Config.from_layers(settings, own)
+        return execute(
+            Study.prepare(analysis, chosen, sets.train.take(np.sort(rows)), sets.test), None, False
         ).summary
 
     found, whole = [], None
     for seed in seeds:
-        sets = read.with_test_set(seed)
+        sets = with_test_set(read, seed)
         rows = np.random.default_rng(seed).permutation(len(sets.train))[:most]
         if whole is None or not test or most:
             whole = summary("tune" if analysis == "run" else analysis, sets, rows, experiments=1, steps=1)

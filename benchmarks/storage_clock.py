@@ -11,7 +11,6 @@ from pathlib import Path
 
 from sensitune.storage import files
 from sensitune.storage import run_dir as folder
-from sensitune.study import keys
 
 spent = Counter()
 
@@ -36,12 +35,13 @@ def clocked_claim(*arguments, claim=folder.claim):
 if __name__ == "__main__":
     # Before their users are imported, which bind these names.
     folder.claim = clocked_claim
+    files.write_state, files.read_state = (clocked("files", f) for f in (files.write_state, files.read_state))
+    from sensitune.study import fit
+
     for account, owner, name in [
-        ("files", files, "write_state"),
-        ("files", files, "read_state"),
         ("within files", files, "_checksum"),
         ("within files", Path, "replace"),
-        ("beside files", keys.FitKeys, "along"),
+        ("beside files", fit.Trainer, "_keys"),
     ]:
         setattr(owner, name, clocked(account, getattr(owner, name)))
     from sensitune.cli.main import main

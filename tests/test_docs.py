@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from sensitune.study.settings import Settings
+from sensitune.study.config import Config
 from tests.commands import sensitune
 
 ROOT = Path(__file__).parent.parent
@@ -57,7 +57,7 @@ def test_the_commands_page_runs_from_top_to_bottom(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", pages_with("toml"))
 def test_settings_files_are_valid(page):
     for code in blocks(page, "toml"):
-        assert Settings.from_layers(tomllib.loads(code)) != Settings()
+        assert Config.from_layers(tomllib.loads(code)) != Config()
 
 
 def test_links_lead_to_pages_and_headings():
@@ -72,6 +72,6 @@ def test_links_lead_to_pages_and_headings():
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
-    names = Settings().model_dump()
+    names = Config().model_dump()
     names |= names.pop("dataset") | names.pop("hyperparameters")
     assert [name for name in names if f"`{name}`" not in page] == []

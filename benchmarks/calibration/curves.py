@@ -10,6 +10,7 @@ from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.summary import CurveSummary
 from sensitune.stats.curve import summarise_curve
 from sensitune.stats.inputs import Curve, Measurement, Questions, Scoring
+from sensitune.tasks import TASKS
 
 
 def rising(share: float) -> float:
@@ -48,7 +49,7 @@ def curve(
 
     steps = [measured(share) for share in ((1, 0.95, 0.9) if experiments > 1 else (1,))]
     ladder = [measured(share) for share in ((0.7, 0.5, 0.25, 0.125) if experiments > 1 else (0.5, 0.25))]
-    truth = Truth("classification", (0, 1), gold)
+    truth = Truth(TASKS["classification"], (0, 1), gold)
     return summarise_curve(truth, Curve(steps, ladder), Scoring("accuracy"), Questions())
 
 

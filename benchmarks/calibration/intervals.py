@@ -44,7 +44,7 @@ def true_score(population: str, metric: str) -> float:
 
 def interval(truth: Truth, said: Predictions, metric: str) -> Estimate:
     """By the public function, which takes no counts of spans."""
-    if truth.task == "extraction":
+    if truth.task.has_spans:
         return estimate(truth, said, Scoring(metric))
     answers = said.values if said.scores is None else said.scores
     return score_interval(

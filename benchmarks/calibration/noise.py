@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.calibration.cells import Rate, holds, print_table
-from sensitune.api.running import carry_out
+from sensitune.api.analyses import execute
 from sensitune.core.summary import Summary
 from sensitune.data.arrays import corpus_from_arrays
-from sensitune.study.preparing import Study
-from sensitune.study.settings import Settings
+from sensitune.study.config import Config
+from sensitune.study.study import Study
 
 CASES = [(60, 2, "f1_macro"), (300, 2, "accuracy"), (300, 2, "f1_macro"), (300, 5, "f1_macro")]
 
@@ -18,9 +18,9 @@ def run(seed: int, rows: int, classes: int, metric: str) -> Summary:
     rng = np.random.default_rng([seed, rows, classes])
     texts = [" ".join(f"w{word}" for word in words) for words in rng.zipf(1.3, (rows, 12)) % 2000]
     labels = [f"class {label}" for label in rng.permutation(rows) % classes]
-    settings = Settings.from_layers({"metric": metric, "seed": seed, "keep_models": "none", "jobs": 1})
-    return carry_out(
-        Study.prepare("run", settings, corpus_from_arrays(texts, labels), None), None, None
+    settings = Config.from_layers({"metric": metric, "seed": seed, "keep_models": "none", "jobs": 1})
+    return execute(
+        Study.prepare("run", settings, corpus_from_arrays(texts, labels), None), None, False
     ).summary
 
 

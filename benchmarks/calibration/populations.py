@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sensitune.core.predictions import Predictions, Truth
+from sensitune.tasks import TASKS
 
 # `population(rng, documents)` draws a test set.
 Population = Callable[[np.random.Generator, int], tuple[Truth, Predictions]]
@@ -30,7 +31,7 @@ def classes(count: int, accuracy: float, skew: float = 0.0, group_size: int = 1)
         other = rng.choice(count, size, p=shares)
         other = np.where((other == gold) | (rng.random(size) < 0.5), (gold + 1) % count, other)
         said = np.where(luck < errors[gold], other, gold)
-        return Truth("classification", tuple(range(count)), gold, units), Predictions(said)
+        return Truth(TASKS["classification"], tuple(range(count)), gold, units), Predictions(said)
 
     return draw
 
@@ -43,7 +44,7 @@ def scored(positives: float, separation: float) -> Population:
         margin = rng.normal(size=size) + separation * (gold - 0.5)
         probability = 1 / (1 + (1 - positives) / positives * np.exp(-separation * margin))
         said = Predictions((probability > 0.5).astype(int), probability[:, None], probabilities=True)
-        return Truth("classification", (0, 1), gold), said
+        return Truth(TASKS["classification"], (0, 1), gold), said
 
     return draw
 
@@ -57,7 +58,7 @@ def tags(count: int) -> Population:
         gold = rng.random((size, count)) < shares
         luck = np.where(rng.random((size, count)) < 0.3, rng.random((size, 1)), rng.random((size, count)))
         said = np.where(gold, luck < recalls, luck > 1 - 0.3 * shares)
-        return Truth("multilabel", tuple(range(count)), gold), Predictions(said)
+        return Truth(TASKS["multilabel"], tuple(range(count)), gold), Predictions(said)
 
     return draw
 
@@ -72,7 +73,7 @@ def fields(count: int, accuracy: float) -> Population:
         found = rng.binomial(gold, quality)
         wrong = rng.binomial(gold - found, 0.6) + rng.poisson(0.1 * (1 - quality))
         said = Predictions(np.stack([found, wrong, gold - found], axis=2))
-        return Truth("extraction", tuple(range(count)), gold), said
+        return Truth(TASKS["extraction"], tuple(range(count)), gold), said
 
     return draw
 
@@ -84,7 +85,7 @@ def numbers(tail: float, group_size: int = 1) -> Population:
         units = np.arange(size) // group_size
         said = rng.gamma(4, size=size)
         errors = rng.standard_t(tail, size) * np.exp(0.3 * rng.normal(size=size))[units]
-        return Truth("regression", (), said + errors, units), Predictions(said)
+        return Truth(TASKS["regression"], (), said + errors, units), Predictions(said)
 
     return draw
 

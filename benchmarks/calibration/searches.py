@@ -8,8 +8,9 @@ import numpy as np
 from benchmarks.calibration.cells import Rate, holds, print_table
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.summary import SearchSummary
-from sensitune.stats.inputs import Scoring, Trial
+from sensitune.stats.inputs import PooledTrial, Scoring
 from sensitune.stats.search import summarise_search
+from sensitune.tasks import TASKS
 
 GRID = [dict(zip("abc", cell, strict=True)) for cell in itertools.product((0, 0.5, 1), (0, 0.5, 1), (0, 1))]
 AT_LEAST_93, AT_MOST_5, ALWAYS = (0.93, 1.0), (0.0, 0.05), (1.0, 1.0)
@@ -36,8 +37,8 @@ def search(
     trials = []
     for params in candidates:
         luck = np.where(rng.random(size) < 0.15, rng.random(size), shared)
-        trials.append(Trial(params, Predictions(np.where(luck < accuracy(**params), gold, 1 - gold))))
-    return summarise_search(Truth("classification", (0, 1), gold), trials, Scoring("accuracy"))
+        trials.append(PooledTrial(params, Predictions(np.where(luck < accuracy(**params), gold, 1 - gold))))
+    return summarise_search(Truth(TASKS["classification"], (0, 1), gold), trials, Scoring("accuracy"))
 
 
 def drawn(rng: np.random.Generator, count: int) -> list[dict]:

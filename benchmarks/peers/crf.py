@@ -1,6 +1,6 @@
 """CRFsuite as an extractor. As a program, its grid search: `python -m benchmarks.peers.crf TRAIN`.
 
-It gets the built-in model's tokens and, through `CustomExtractor`, the same placing of values that have no
+It gets the built-in model's tokens and, as a custom extractor, the same placing of values that have no
 offsets and the same normalisation. Like that model it keeps one span of a field that documents have once.
 """
 
@@ -20,11 +20,11 @@ from joblib import Parallel, delayed
 from sensitune.core.spans import Span
 from sensitune.data.corpus import ReadOptions
 from sensitune.data.reading import read_corpus
-from sensitune.models.extraction.custom import CustomExtractor
 from sensitune.models.extraction.field_profile import RARE
 from sensitune.models.extraction.tokens import tokenize
-from sensitune.models.protocol import Material
-from sensitune.study.sets import Sets
+from sensitune.models.family import ModelOptions, TrainingData
+from sensitune.models.registry import family_class
+from sensitune.tasks.data_split import DataSplit
 
 GRID = [{"c1": c1, "c2": c2} for c1, c2 in product((0.01, 0.03, 0.1, 0.3, 1.0, 3.0), (0.01, 0.1, 1.0))]
 FOLDS = 5
@@ -108,11 +108,11 @@ class Crf:
         return [span for span in spans if span.label not in self.single or best[span.label] is span]
 
 
-def bind(model, sets):
-    answers, test_inputs = sets.train_answers, sets.test and sets.test.inputs
-    return model.bind(
-        Material(sets.train, answers.truth.labels, answers.truth.values, test_inputs, 0, False, 1)
-    )
+def bind(extractor, sets):
+    """The learner of a custom extractor or, with None, of the built-in one."""
+    truth, family = sets.train_gold.truth, family_class("custom" if extractor else "linear", sets.task)
+    data = TrainingData(sets.train, truth.labels, truth.values, sets.test and sets.test.inputs)
+    return family(sets.task, sets.train, ModelOptions(extractor)).bind(data)
 
 
 def micro_f1(tallies):
@@ -122,8 +122,8 @@ def micro_f1(tallies):
 
 @cache
 def prepared(path):
-    sets = Sets(read_corpus(path, ReadOptions()), None)
-    return sets.train_answers, bind(CustomExtractor(Crf()), sets)
+    sets = DataSplit(read_corpus(path, ReadOptions()), None)
+    return sets.train_gold, bind(Crf(), sets)
 
 
 def fold_tallies(path, params, fold):

@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from sensitune.api.analyses import analyse as analyse
     from sensitune.api.analyses import dataset_sensitivity as dataset_sensitivity
     from sensitune.api.analyses import hyperparameter_sensitivity as hyperparameter_sensitivity
-    from sensitune.api.elsewhere import curve_from_predictions as curve_from_predictions
+    from sensitune.api.external_predictions import curve_from_predictions as curve_from_predictions
     from sensitune.api.result import Result as Result
     from sensitune.api.result import load as load
+    from sensitune.api.score_interval import score_interval as score_interval
     from sensitune.api.stored_runs import compare as compare
     from sensitune.api.stored_runs import recompute as recompute
     from sensitune.core.errors import InputError as InputError
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from sensitune.linear.estimators import LinearRegressor as LinearRegressor
     from sensitune.sklearn_search import GridSearchCV as GridSearchCV
     from sensitune.sklearn_search import RandomizedSearchCV as RandomizedSearchCV
-    from sensitune.stats.score_interval import score_interval as score_interval
 
 # Imported on first use: scikit-learn alone takes longer to import than a small study takes to run.
 _HOMES = {
@@ -36,13 +36,13 @@ _HOMES = {
     "Span": "core.spans",
     "analyse": "api.analyses",
     "compare": "api.stored_runs",
-    "curve_from_predictions": "api.elsewhere",
+    "curve_from_predictions": "api.external_predictions",
     "dataset_sensitivity": "api.analyses",
     "hyperparameter_sensitivity": "api.analyses",
     "load": "api.result",
     "multiplied_range": "core.ranges",
     "recompute": "api.stored_runs",
-    "score_interval": "stats.score_interval",
+    "score_interval": "api.score_interval",
 }
 __all__ = list(_HOMES)
 

@@ -133,13 +133,13 @@ def test_keeping_fewer_models(files, keep, models):
 def test_a_smaller_study_in_the_same_folder_leaves_no_stale_step_and_keeps_users_files(files):
     sensitune("run", files.train, "--out", "a", *QUICK)
     Path("a/dataset/notes.txt").write_text("mine")
-    sensitune("dataset", files.train, "--out", "a", "--experiments", 1)
+    sensitune("run", files.train, "--out", "a", *QUICK, "--experiments", 1, "--param", "solver=L2R_LR")
     assert {path.name for path in Path("a/dataset").iterdir()} == {
         "experiment_1",
         "bootstrapping",
         "notes.txt",
     }
-    assert not Path("a/hyperparameters").exists()
+    assert len(list(Path("a/hyperparameters/bootstrapping").glob("*.csv"))) == 2 + 1
 
 
 def test_chinese_needs_no_option():

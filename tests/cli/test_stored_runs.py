@@ -91,9 +91,9 @@ def test_a_custom_model_loads_only_when_trusted(files):
 def test_a_stored_model_cannot_name_code_to_import(default_run, files):
     shutil.copytree(default_run.folder / "model", "altered")
     description = Path("altered/model.json")
-    description.write_text(json.dumps({**json.loads(description.read_text()), "kind": "estimator.pickled"}))
+    description.write_text(json.dumps({**json.loads(description.read_text()), "family": "os:system"}))
     refused = attempt("predict", "altered", files.test)
-    assert refused.code == 1 and "damaged" in refused.err
+    assert refused.code == 2 and "no family" in refused.err
 
 
 @pytest.mark.parametrize("command", [["report"], ["compare"], ["predict", "absent"], ["export", "absent"]])

@@ -6,6 +6,7 @@ import pytest
 
 from sensitune.parallel import resources
 from sensitune.study import dry_run
+from sensitune.study.fit import FitAttempt
 from tests.commands import attempt, summary_of
 from tests.durability.studies import write_tickets
 
@@ -28,7 +29,7 @@ def test_time_is_extrapolated_from_a_part_of_the_data(tmp_path, monkeypatch, sec
 
     def simulated(work, spec, previous):
         tried.append(len(spec.rows))
-        return (None, seconds(len(spec.rows)), 0), None
+        return FitAttempt((seconds(len(spec.rows)), 0)), None
 
     monkeypatch.setattr(dry_run._Metered, "__call__", simulated)
     cost = summary_of("tune", write_tickets(tmp_path, 3200), "--jobs", 1, "--dry-run")
@@ -37,7 +38,7 @@ def test_time_is_extrapolated_from_a_part_of_the_data(tmp_path, monkeypatch, sec
 
 
 def test_a_dry_run_says_why_no_fit_worked(undisturbed, monkeypatch):
-    monkeypatch.setattr(dry_run._Metered, "__call__", lambda *_: (("ValueError: no", 0, 0), None))
+    monkeypatch.setattr(dry_run._Metered, "__call__", lambda *_: (FitAttempt(error="ValueError: no"), None))
     ended = attempt(*undisturbed.command, "--dry-run")
     assert (ended.code, "ValueError: no" in ended.err) == (1, True)
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from sensitune.parallel.executor import Lost
-from sensitune.study.fitting import FitWork
+from sensitune.study.fit import FitWork
 from tests.commands import attempt, sensitune, statistics, summary_of
 from tests.durability.processes import stored_fits
 from tests.durability.studies import write_table
@@ -37,7 +37,7 @@ def test_fits_that_followed_a_lost_one_do_not_pass_for_warm_ones(undisturbed, tm
     command, fit = [*undisturbed.command, "--out", tmp_path], FitWork.__call__
 
     def losing_the_first(work, spec, previous):
-        return (Lost("killed"), None) if spec.params["cost"] == 0.5 else fit(work, spec, previous)
+        return (Lost("killed"), None) if spec.candidate.params["cost"] == 0.5 else fit(work, spec, previous)
 
     with monkeypatch.context() as patch:
         patch.setattr(FitWork, "__call__", losing_the_first)

@@ -7,35 +7,35 @@ import pytest
 
 import sensitune
 from sensitune.storage.files import read_state, write_state
-from sensitune.study.ledger import LEDGER_FILE
+from sensitune.storage.manifest import MANIFEST_FILE
 from tests.commands import attempt
 
 
 @pytest.fixture
-def ledger(run):
-    return read_state(run / LEDGER_FILE)
+def manifest(run):
+    return read_state(run / MANIFEST_FILE)
 
 
-def test_a_stored_metric_is_not_imported(run, ledger):
+def test_a_stored_metric_is_not_imported(run, manifest):
     (run / "planted.py").write_text(f"open({str(run / 'ran')!r}, 'w').close()\ndef metric(a, b): return 0")
-    ledger["settings"]["metric"] = f"{run / 'planted.py'}:metric"
-    write_state(run / LEDGER_FILE, ledger)
+    manifest["config"]["metric"] = f"{run / 'planted.py'}:metric"
+    write_state(run / MANIFEST_FILE, manifest)
     for command in (["report", run], ["compare", run, run]):
         assert "runs no code" in attempt(*command).err
     assert not (run / "ran").exists()
 
 
-def test_a_key_cannot_name_a_file_outside(run, ledger, tmp_path):
-    key = ledger["final"]["key"]
+def test_a_key_cannot_name_a_file_outside(run, manifest, tmp_path):
+    key = manifest["families"][0]["final"]["key"]
     shutil.copy(run / "fits" / f"{key}.predictions.safetensors", tmp_path)
-    for ledger["final"]["key"] in (f"../../{key}", str(tmp_path / key)):
-        write_state(run / LEDGER_FILE, ledger)
+    for manifest["families"][0]["final"]["key"] in (f"../../{key}", str(tmp_path / key)):
+        write_state(run / MANIFEST_FILE, manifest)
         assert "outside itself" in attempt("report", run).err
 
 
-def test_an_experiments_number_cannot_lead_a_write_outside(run, ledger, tmp_path):
-    ledger["curve"]["experiments"][0]["number"] = "1/../../../../planted"
-    write_state(run / LEDGER_FILE, ledger)
+def test_an_experiments_number_cannot_lead_a_write_outside(run, manifest, tmp_path):
+    manifest["families"][0]["curve"]["experiments"][0]["number"] = "1/../../../../planted"
+    write_state(run / MANIFEST_FILE, manifest)
     ended = attempt("report", run)
     assert ended.code == 1
     assert "outside itself" in ended.err

@@ -12,8 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from sensitune.models.estimator.model import EstimatorModel, restore
-from tests.estimator.helpers import learner, material, synthetic_texts
+from tests.estimator.helpers import family, learner, restore, synthetic_texts, training_data
 
 TEXTS, LABELS = synthetic_texts(240)
 TRAIN, HELD = np.arange(180), np.arange(180, 240)
@@ -49,9 +48,9 @@ BARE = [
 def accuracy(estimator, inputs):
     bound = learner(estimator, inputs, LABELS, columns=KINDS, test=inputs)
     fit = bound.fit(TRAIN, {}, None)
-    stored = restore(fit.state(standalone=True), {}).predict(inputs)
+    stored = restore(fit.state(standalone=True)).predict(inputs)
     np.testing.assert_array_equal(stored.values, fit.predict(None).values)
-    return np.mean(fit.predict(HELD).values == bound.material.coded[HELD])
+    return np.mean(fit.predict(HELD).values == bound.data.coded[HELD])
 
 
 @pytest.mark.parametrize("estimator", BARE, ids=repr)
@@ -89,13 +88,13 @@ def test_texts_without_spaces_are_read():
     ],
 )
 def test_data_that_the_estimator_takes_is_left_alone(estimator, inputs):
-    assert not EstimatorModel(estimator).for_corpus(material(inputs, LABELS, columns=KINDS).train).findings
+    assert not family(estimator, training_data(inputs, LABELS, columns=KINDS)).findings
 
 
 def test_the_encoding_is_reported_and_shared_by_the_candidates():
-    model = EstimatorModel(SVC()).for_corpus(material(TEXTS, LABELS).train)
+    model = family(SVC(), training_data(TEXTS, LABELS))
     assert "TF-IDF" in model.findings[0]["message"]
-    assert model.chain_place({"C": 1})[0] == model.chain_place({"C": 2})[0]
+    assert model.chain_position({"C": 1})[0] == model.chain_position({"C": 2})[0]
 
 
 @pytest.mark.parametrize("names", [["amount"], list(KINDS)])

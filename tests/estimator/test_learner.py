@@ -20,8 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sensitune.core.errors import InputError
-from sensitune.models.estimator.model import restore
-from tests.estimator.helpers import learner
+from tests.estimator.helpers import learner, restore
 
 X, CODES = make_classification(90, 6, n_informative=4, n_classes=3, random_state=0)
 Y = np.array(["NA", "None", "x"])[CODES]
@@ -75,7 +74,7 @@ def test_a_files_whole_number_labels_reach_the_estimator_as_numbers():
     assert fit.staged.estimator.classes_.tolist() == [-1, 2, 10]
     predictions = fit.predict(HELD)
     expected = fit.staged.estimator.predict(X[HELD]).astype(str)
-    np.testing.assert_array_equal(np.array(bound.material.labels)[predictions.values], expected)
+    np.testing.assert_array_equal(np.array(bound.data.labels)[predictions.values], expected)
     np.testing.assert_array_equal(predictions.scores.argmax(axis=1), predictions.values)
     coded = learner(LogisticRegression(), X, np.array(["007", "7", "8"])[CODES]).fit(TRAIN, {}, None)
     assert coded.staged.estimator.classes_.tolist() == ["007", "7", "8"]
@@ -120,7 +119,7 @@ def test_a_precomputed_kernel_equals_the_linear_one_after_a_hold_out():
     fit = bound.fit(rows, {}, None)
     reference = SVC(kernel="linear").fit(X[kept[rows]], Y[kept[rows]]).decision_function(X[1::2])
     np.testing.assert_allclose(fit.predict(None).scores, reference, atol=1e-6)
-    stored = restore(fit.state(standalone=True), {})
+    stored = restore(fit.state(standalone=True))
     np.testing.assert_array_equal(stored.predict(kernel[1::2]).scores, fit.predict(None).scores)
 
 
@@ -200,6 +199,6 @@ def test_a_stored_model_repeats_the_predictions_and_holds_no_training_data():
     fit = bound.fit(TRAIN, {}, None)
     state = fit.state(standalone=False)
     assert state["pickle"].nbytes < wide.nbytes / 50
-    np.testing.assert_array_equal(restore(state, {}).predict(X).scores, fit.predict(None).scores)
+    np.testing.assert_array_equal(restore(state).predict(X).scores, fit.predict(None).scores)
     with pytest.raises(InputError, match="refused these inputs"):
-        restore(state, {}).predict(X[:, :2])
+        restore(state).predict(X[:, :2])

@@ -8,10 +8,10 @@ from sklearn.svm import SVC
 
 from sensitune.core.errors import InputError
 from sensitune.linear.estimators import LinearClassifier
-from sensitune.models.estimator.model import EstimatorModel
-from sensitune.models.linear_settings import DEFAULT_SPACE
+from sensitune.models.linear.family import DEFAULT_SPACE
+from tests.estimator.helpers import family, learner
 
-MODEL = EstimatorModel(Pipeline([("words", TfidfVectorizer()), ("last", RandomForestClassifier())]))
+MODEL = family(Pipeline([("words", TfidfVectorizer()), ("last", RandomForestClassifier())]))
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ MODEL = EstimatorModel(Pipeline([("words", TfidfVectorizer()), ("last", RandomFo
     ],
 )
 def test_values_are_typed_against_the_default(name, given, typed):
-    value = MODEL.checked({name: given})[name]
+    value = MODEL.check_params({name: given})[name]
     assert (value, type(value)) == (typed, type(typed))
 
 
@@ -49,27 +49,28 @@ def test_values_are_typed_against_the_default(name, given, typed):
 )
 def test_mistakes_are_refused_before_any_fit(params, message):
     with pytest.raises(InputError, match=message):
-        MODEL.checked(params)
+        MODEL.check_params(params)
 
 
 def test_a_replaced_stage_brings_its_own_names():
-    assert MODEL.checked({"last__C": 2, "last": SVC()})["last__C"] == 2
+    assert MODEL.check_params({"last__C": 2, "last": SVC()})["last__C"] == 2
     assert MODEL.gives_probabilities({})
     assert not MODEL.gives_probabilities({"last": SVC()})
 
 
 def test_only_linear_estimators_inherit_the_default_grid():
-    assert EstimatorModel(LinearClassifier()).default_space() == DEFAULT_SPACE
-    space = EstimatorModel(make_pipeline(StandardScaler(), LinearClassifier())).default_space()
+    assert family(LinearClassifier()).default_space() == DEFAULT_SPACE
+    space = family(make_pipeline(StandardScaler(), LinearClassifier())).default_space()
     assert space["linearclassifier__cost"] == DEFAULT_SPACE["cost"]
     assert MODEL.default_space() is None
 
 
-def test_the_task_follows_from_the_tags():
-    assert (MODEL.task, EstimatorModel(Ridge()).task) == ("classification", "regression")
+def test_a_regressor_is_refused_for_classes():
+    with pytest.raises(InputError, match="Ridge does not do classification"):
+        learner(Ridge(), [[0], [1]], ["a", "b"])
 
 
 @pytest.mark.parametrize(("model", "message"), [(SVC, r"Give SVC\(\)"), (StandardScaler(), "no predict")])
 def test_what_is_no_model_is_refused(model, message):
     with pytest.raises(InputError, match=message):
-        EstimatorModel(model)
+        family(model)

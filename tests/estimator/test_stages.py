@@ -8,10 +8,10 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
+from sensitune.core.trial import Candidate
 from sensitune.models.estimator import stages
-from sensitune.models.estimator.model import EstimatorModel
-from sensitune.study.plan import candidate_groups
-from tests.estimator.helpers import material
+from sensitune.study.search import chain_groups
+from tests.estimator.helpers import family, learner
 
 X, Y = make_regression(60, 4, noise=3, random_state=0)
 TRAIN, HELD = np.arange(40), np.arange(40, 60)
@@ -41,12 +41,17 @@ def pipeline():
     )
 
 
+def chains_of(estimator, grid):
+    candidates = [Candidate("custom", str(number), params, {}) for number, params in enumerate(grid)]
+    return chain_groups(family(estimator).chain_position, candidates, range(len(grid)))
+
+
 def along_chains(grid):
     CALLS.clear()
-    model, candidates = EstimatorModel(pipeline()), list(ParameterGrid(grid))
-    bound = model.bind(material(X.copy(), Y, task="regression", test=X[HELD]))
+    candidates = list(ParameterGrid(grid))
+    bound = learner(pipeline(), X.copy(), Y, task="regression", test=X[HELD])
     predictions = {}
-    for group in candidate_groups(model, candidates, range(len(candidates))):
+    for group in chains_of(pipeline(), candidates):
         fit = None
         for place in group:
             fit = bound.fit(TRAIN, candidates[place], fit)
@@ -77,7 +82,7 @@ def test_what_exceeds_the_memory_budget_is_computed_again(monkeypatch, budget, f
 
 
 def test_stages_fitted_on_other_rows_are_not_reused():
-    bound = EstimatorModel(pipeline()).bind(material(X, Y, task="regression"))
+    bound = learner(pipeline(), X, Y, task="regression")
     after = bound.fit(TRAIN, {}, bound.fit(TRAIN[:20], {}, None)).predict(HELD).values
     np.testing.assert_array_equal(after, pipeline().fit(X[TRAIN], Y[TRAIN]).predict(X[HELD]))
 
@@ -85,7 +90,7 @@ def test_stages_fitted_on_other_rows_are_not_reused():
 @pytest.mark.parametrize(("estimator", "name"), [(Ridge(), "alpha"), (pipeline(), "a__shift")])
 def test_with_nothing_to_share_each_candidate_is_its_own_chain(estimator, name):
     candidates = [{name: value} for value in (1, 2, 3)]
-    assert candidate_groups(EstimatorModel(estimator), candidates, range(3)) == [[0], [1], [2]]
+    assert chains_of(estimator, candidates) == [[0], [1], [2]]
 
 
 def test_a_draw_from_the_global_generator_is_the_same_after_a_reused_stage():
@@ -97,8 +102,7 @@ def test_a_draw_from_the_global_generator_is_the_same_after_a_reused_stage():
         def fit(self, inputs, targets=None):
             return super().fit(inputs + np.random.normal())  # noqa: NPY002
 
-    model = EstimatorModel(Pipeline([("a", Drawing("a")), ("m", Noisy())]))
-    bound = model.bind(material(X.copy(), Y, task="regression"))
+    bound = learner(Pipeline([("a", Drawing("a")), ("m", Noisy())]), X.copy(), Y, task="regression")
     first = bound.fit(TRAIN, {}, None)
     np.testing.assert_array_equal(
         bound.fit(TRAIN, {}, first).predict(HELD).values, first.predict(HELD).values

@@ -9,9 +9,9 @@ import numpy as np
 
 from sensitune.core.spans import Span
 from sensitune.data.corpus import Corpus, Layout
-from sensitune.models.extraction.model import ExtractionModel
-from sensitune.models.protocol import Material
-from sensitune.study.extraction.gold import Gold
+from sensitune.models.family import ModelOptions, TrainingData
+from sensitune.models.registry import family_class
+from sensitune.tasks import EXTRACTION
 
 SYLLABLES = ["ka", "lo", "mir", "den", "tu", "sa", "vel", "or", "ni", "bra"]
 SCRIPTS = {
@@ -114,10 +114,15 @@ def labels_of(documents):
     return tuple(sorted({span.label for _, spans in documents for span in spans}))
 
 
+def family_of(documents, model=None, **options):
+    family = family_class("linear" if model is None else "custom", EXTRACTION)
+    return family(EXTRACTION, corpus_of(documents), ModelOptions(model, **options))
+
+
 def learner_of(documents, test=(), *, model=None, cap=1, balance=False):
     corpus, labels = corpus_of(documents), labels_of(documents)
-    material = Material(corpus, labels, Gold(corpus, labels).counts, [t for t, _ in test], 0, balance, cap)
-    return (model or ExtractionModel()).bind(material)
+    data = TrainingData(corpus, labels, EXTRACTION.gold(corpus, labels).counts, [text for text, _ in test])
+    return family_of(documents, model, balance_weights=balance, max_fields_in_parallel=cap).bind(data)
 
 
 def trained(documents, test=(), params=None, **options):
@@ -126,6 +131,6 @@ def trained(documents, test=(), params=None, **options):
 
 def f1_of(predictions, documents):
     right, wrong, missed = (
-        Gold(corpus_of(documents), predictions.labels).tally(predictions).values.sum((0, 1))
+        EXTRACTION.gold(corpus_of(documents), predictions.labels).scorable(predictions).values.sum((0, 1))
     )
     return 2 * right / (2 * right + wrong + missed)

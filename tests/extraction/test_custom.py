@@ -4,8 +4,8 @@ from sklearn.svm import SVC
 
 from sensitune.core.errors import InputError
 from sensitune.core.spans import Span
-from sensitune.models.extraction.custom import CustomExtractor, restore
-from tests.extraction.synthetic import f1_of, invoices, trained, without_offsets
+from sensitune.models.extraction.custom import CustomExtractorFamily
+from tests.extraction.synthetic import f1_of, family_of, invoices, trained, without_offsets
 
 TRAIN, TEST = invoices(10), invoices(5, seed=1)
 
@@ -47,20 +47,20 @@ def only(documents, *labels):
 
 
 def test_its_spans_get_the_learned_form_and_it_is_stored():
-    fit = trained(TRAIN, TEST, model=CustomExtractor(AfterCue()))
+    fit = trained(TRAIN, TEST, model=AfterCue())
     assert f1_of(fit.predict(None), only(TEST, "total", "number")) == 1
-    stored = restore(fit.state(standalone=True), None)
+    stored = CustomExtractorFamily.restore(None, fit.state(standalone=True), None)
     assert stored.predict([text for text, _ in TEST]).documents() == fit.predict(None).documents()
 
 
 def test_values_without_offsets_reach_it_with_offsets():
-    fit = trained(without_offsets(only(TRAIN, "number")), TEST, model=CustomExtractor(AfterCue()))
+    fit = trained(without_offsets(only(TRAIN, "number")), TEST, model=AfterCue())
     assert f1_of(fit.predict(None), only(TEST, "number")) == 1
 
 
 def test_fields_may_have_their_own_settings_and_the_users_object_is_left_alone():
     extractor, params = AfterCue(), {"reach": 4, "fields": {"total": {"reach": 60}}}
-    said = trained(TRAIN, TEST, params, model=CustomExtractor(extractor)).predict(None)
+    said = trained(TRAIN, TEST, params, model=extractor).predict(None)
     assert f1_of(said, only(TEST, "number")) == 1
     assert vars(extractor) == {"reach": 4}
 
@@ -78,13 +78,13 @@ def test_fields_may_have_their_own_settings_and_the_users_object_is_left_alone()
 )
 def test_a_wrong_answer_is_explained(answers, complaint):
     with pytest.raises(InputError, match=complaint):
-        trained(TRAIN, model=CustomExtractor(Says(answers))).predict(np.array([0]))
+        trained(TRAIN, model=Says(answers)).predict(np.array([0]))
 
 
 def test_what_cannot_work_is_refused_before_any_fit():
     with pytest.raises(InputError, match="not an extractor"):
-        CustomExtractor(SVC())
+        family_of(TRAIN, SVC())
     with pytest.raises(InputError, match=r'no hyperparameter "raech"\. It has: reach'):
-        CustomExtractor(AfterCue()).checked({"raech": 3})
+        family_of(TRAIN, AfterCue()).check_params({"raech": 3})
     with pytest.raises(InputError, match="cannot be given weights"):
-        trained(TRAIN, model=CustomExtractor(AfterCue()), balance=True)
+        trained(TRAIN, model=AfterCue(), balance=True)

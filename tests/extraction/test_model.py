@@ -12,11 +12,12 @@ from sensitune.core.spans import Span
 from sensitune.linear.solvers import CLASSIFICATION_SOLVERS
 from sensitune.models.extraction import learner as learner_module
 from sensitune.models.extraction.extractor import line_items
-from sensitune.models.extraction.model import ExtractionModel, restore
+from sensitune.models.extraction.family import ExtractorFamily
 from sensitune.storage.files import read_state, write_state
 from tests.extraction.synthetic import (
     SCRIPTS,
     f1_of,
+    family_of,
     invoices,
     joined,
     learner_of,
@@ -55,7 +56,7 @@ def test_every_solver_learns(solver):
 def test_a_stored_model_predicts_to_the_last_bit(tmp_path):
     fit = trained(TRAIN, TEST)
     write_state(tmp_path / "model", fit.state(standalone=False))
-    predictor = restore(read_state(tmp_path / "model"), None)
+    predictor = ExtractorFamily.restore(None, read_state(tmp_path / "model"), None)
     assert predictor.predict([text for text, _ in TEST]).documents() == fit.predict(None).documents()
     assert (
         predictor.predict([TRAIN[3][0], "", TRAIN[3][0]]).documents()[2]
@@ -197,4 +198,4 @@ def test_line_items_are_numbered_by_rows_or_by_columns(fields, items):
 )
 def test_bad_settings_are_refused(params):
     with pytest.raises(InputError):
-        ExtractionModel().checked(params)
+        family_of(TRAIN).check_params(params)

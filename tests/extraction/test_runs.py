@@ -151,3 +151,57 @@ def test_a_custom_extractor_is_tuned_saved_and_trusted_only_on_request(finished,
     people = [span for line in lines for span in line["spans"] if span["label"] == "person"]
     assert len(people) == sum(text.startswith("We thanked") for text, _ in TEST)
     assert people[0]["confidence"] == pytest.approx(0.98, abs=0.05)
+
+
+class Lookup:
+    """Finds the names after its cues. With `places` it takes them for places, and otherwise for people."""
+
+    places, lazy = False, False
+
+    def fit(self, texts, spans):
+        return self
+
+    def predict(self, texts):
+        cue, label = ("We flew to ", "place") if self.places else ("We thanked ", "person")
+        found = (text.startswith(cue) and not (self.lazy and self.places) for text in texts)
+        return [
+            [Span(label, len(cue), text.rindex(" "))] if is_found else []
+            for text, is_found in zip(texts, found, strict=True)
+        ]
+
+
+@pytest.mark.parametrize(
+    "grids", [[{"lazy": [True]}, {"places": [True]}], [{"lazy": [False]}, {"places": [True]}]]
+)
+def test_a_field_with_its_own_params_inherits_none_from_the_winner(grids):
+    documents = [one for one in TRAIN if one[0].startswith("We thanked")]
+    documents += [one for one in TRAIN if one[0].startswith("We flew")][:60]
+    summary = hyperparameter_sensitivity(Lookup(), *zip(*documents, strict=True), space=grids, jobs=1).summary
+    assert summary["hyperparameters"]["best"]["params"] == {"lazy": grids[0]["lazy"][0]}
+    assert summary["fields"]["place"]["params"] == {"places": True}
+    assert [summary["fields"][label]["own_params"] for label in ("person", "place")] == [False, True]
+    assert summary["test"]["f1_micro"]["value"] > 0.9
+
+
+def test_a_field_is_scored_alike_in_training_and_in_the_test_set():
+    # The name stands twice. Training gives its value, and the test set marks its second place.
+    def repeated(seed):
+        who = name(random.Random(seed))
+        return f"We thanked {who} and {who} {seed}", who
+
+    train = [(text, [Span("person", value=who)]) for text, who in map(repeated, range(60))]
+    test = [
+        (text, [Span("person", text.rindex(who), text.rindex(who) + len(who))])
+        for text, who in map(repeated, range(60, 90))
+    ]
+    (texts, spans), (test_texts, test_spans) = zip(*train, strict=True), zip(*test, strict=True)
+    result = dataset_sensitivity(
+        None, texts, spans, X_test=test_texts, y_test=test_spans, steps=1, experiments=1
+    )
+    assert result.summary["fields"]["person"]["scored_by"] == "value"
+    assert result.summary["test"]["f1_micro"]["value"] == 1
+
+
+def test_params_for_an_unknown_field_are_refused():
+    with pytest.raises(ValueError, match='"persons", which the training data lacks'):
+        dataset_sensitivity(None, *zip(*TRAIN, strict=True), params={"fields": {"persons": {"cost": 2}}})

@@ -9,14 +9,14 @@ from sensitune.core.predictions import Truth
 from sensitune.core.spans import Span, SpanPredictions
 from sensitune.data.corpus import ReadOptions
 from sensitune.data.reading import read_corpus
-from sensitune.stats.inputs import Scoring, Trial
+from sensitune.stats.inputs import PooledTrial, Scoring
 from sensitune.stats.scores import plain_score
-from sensitune.study.extraction.automation import automation_curve
-from sensitune.study.extraction.by_field import field_predictions, field_truth
-from sensitune.study.extraction.calibration import Calibration
-from sensitune.study.extraction.choosing import better_by_field
-from sensitune.study.extraction.gold import Gold, count_outcomes
-from sensitune.study.extraction.mistakes import mistakes_by_field
+from sensitune.tasks import EXTRACTION
+from sensitune.tasks.extraction.by_field import better_by_field, field_predictions, field_truth
+from sensitune.tasks.extraction.calibration import Calibration
+from sensitune.tasks.extraction.gold import count_outcomes
+from sensitune.tasks.extraction.mistakes import mistakes_by_field
+from sensitune.tasks.extraction.summary import automation_curve
 from tests.extraction.synthetic import corpus_of
 
 LABELS = ("LOC", "ORG", "PER")
@@ -55,10 +55,10 @@ def test_span_scores_equal_seqevals_in_strict_mode_in_every_scheme(tmp_path, sch
     rng = random.Random(0)
     true = [random_tags(rng) for _ in range(200)]
     said = [tags if rng.random() < 0.5 else random_tags(rng) for tags in true]
-    gold = Gold(read_as_conll(tmp_path / "true.conll", true, scheme), LABELS)
+    gold = EXTRACTION.gold(read_as_conll(tmp_path / "true.conll", true, scheme), LABELS)
     spans = read_as_conll(tmp_path / "said.conll", said, scheme).targets
-    tallies = gold.tally(SpanPredictions.from_documents(spans, LABELS))
-    truth = Truth("extraction", LABELS, gold.counts)
+    tallies = gold.scorable(SpanPredictions.from_documents(spans, LABELS))
+    truth = Truth(EXTRACTION, LABELS, gold.counts)
 
     report = classification_report(true, said, mode="strict", scheme=IOB2, output_dict=True)
     for ours, theirs in {"precision": "precision", "recall": "recall", "f1": "f1-score"}.items():
@@ -76,12 +76,12 @@ def test_values_match_once_each_and_a_wrong_one_is_both_a_false_positive_and_a_f
 
     documents = [("", spans) for spans in values(["a b"], ["1"], ["1", "1", "2"], [], ["lost"])]
     said = SpanPredictions.from_documents(values(["a\n b"], ["7"], ["1", "2", "2"], ["9"], []), ["v"])
-    gold = Gold(corpus_of(documents), ["v"])
-    tallies = gold.tally(said)
+    gold = EXTRACTION.gold(corpus_of(documents), ["v"])
+    tallies = gold.scorable(said)
     assert tallies.values[:, 0].tolist() == [[1, 0, 0], [0, 1, 1], [2, 1, 1], [0, 1, 0], [0, 0, 1]]
-    assert plain_score(Truth("extraction", ("v",), gold.counts), tallies, Scoring("accuracy")) == 3 / 9
+    assert plain_score(Truth(EXTRACTION, ("v",), gold.counts), tallies, Scoring("accuracy")) == 3 / 9
     rows = np.array([2, 0, 2])
-    assert np.array_equal(gold.tally(said.take(rows), rows).values, tallies.values[rows])
+    assert np.array_equal(gold.scorable(said.take(rows), rows).values, tallies.values[rows])
 
 
 def test_predictions_survive_taking_joining_and_storing():
@@ -101,7 +101,7 @@ def test_each_kind_of_mistake_is_told_apart_and_shown_in_context():
         "missed": ([gold_span], []),
         "unfindable": ([Span("sum", value="42")], []),
     }
-    gold = Gold(corpus_of([(text, tuple(true)) for true, _ in cases.values()]), ["sum"])
+    gold = EXTRACTION.gold(corpus_of([(text, tuple(true)) for true, _ in cases.values()]), ["sum"])
     said = SpanPredictions.from_documents([spans for _, spans in cases.values()], ["sum"])
     kinds = mistakes_by_field(gold, said, gold.hits(said), examples=True)["sum"]
     assert [(kind["kind"], kind["count"]) for kind in kinds] == [(kind, 1) for kind in cases]
@@ -130,7 +130,7 @@ def test_a_few_right_values_earn_no_certainty():
 
 
 def test_the_automation_curve_accepts_the_most_confident_values_first():
-    truth = Truth("extraction", ("a",), np.ones((5, 1), int))
+    truth = Truth(EXTRACTION, ("a",), np.ones((5, 1), int))
     confidences, hits = np.array([0.9, 0.5, 0.9, 0.7]), np.array([True, False, True, True])
     curve = automation_curve(truth, np.arange(4), confidences, hits, Scoring("f1_micro"))
     points = [(p["confidence"], p["share"], p["precision"]["value"], p["recall"]) for p in curve]
@@ -140,14 +140,14 @@ def test_the_automation_curve_accepts_the_most_confident_values_first():
 
 def test_a_field_leaves_the_winner_on_evidence_and_seldom_by_chance():
     rng, documents, fields = np.random.default_rng(0), 200, 41
-    truth = Truth("extraction", tuple(map(str, range(fields))), np.ones((documents, fields), int))
+    truth = Truth(EXTRACTION, tuple(map(str, range(fields))), np.ones((documents, fields), int))
     owners, columns = np.divmod(np.arange(documents * fields), fields)
 
     def trial(first_field):
         hits = rng.random(len(owners)) < np.where(columns == 0, first_field, 0.7)
-        return Trial({}, count_outcomes(truth.values, owners, columns, hits))
+        return PooledTrial({}, count_outcomes(truth.values, owners, columns, hits))
 
-    trials = [trial(0.7), Trial({}, None, error="failed"), trial(0.95), trial(0.7), trial(0.7)]
+    trials = [trial(0.7), PooledTrial({}, None, error="failed"), trial(0.95), trial(0.7), trial(0.7)]
     better = better_by_field(truth, trials, 0, Scoring("f1_micro"))
     assert better.pop("0") == 2
     assert len(better) <= 5

@@ -4,7 +4,7 @@ import pytest
 
 from sensitune.core.spans import Span
 from sensitune.models.extraction.field_profile import Normaliser
-from sensitune.study.extraction.gold import Gold
+from sensitune.tasks import EXTRACTION
 from tests.extraction.synthetic import corpus_of
 
 
@@ -61,6 +61,6 @@ def test_a_fields_form_is_learned_from_its_pairs_and_stored(pairs, text, value):
     ],
 )
 def test_a_value_without_offsets_is_found_in_its_text(text, value, expected):
-    gold = Gold(corpus_of([(text, (Span("field", value=value),))]), ["field"])
+    gold = EXTRACTION.gold(corpus_of([(text, (Span("field", value=value),))]), ["field"])
     assert [text[start:end] for start, end in gold.placed[0].places] == expected
     assert gold.unfindable.tolist() == [0 if expected else 1]

@@ -8,11 +8,12 @@ import pytest
 
 import sensitune as library
 from benchmarks.synthetic import TASKS
-from sensitune.core.version import RUN_FORMAT
 from tests.commands import sensitune, summary_of
 
+RELEASED = [1]
 
-@pytest.fixture(params=[f"{number}/{task}" for number in range(1, RUN_FORMAT + 1) for task in TASKS])
+
+@pytest.fixture(params=[f"{number}/{task}" for number in RELEASED for task in TASKS])
 def run(request, tmp_path):
     shutil.unpack_archive(Path(__file__).parent / f"{request.param}.zip", tmp_path / "run")
     return tmp_path / "run"

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from sensitune.data.arrays import corpus_from_arrays
-from sensitune.models.builtin.model import BuiltInModel
-from sensitune.models.protocol import Material
+from sensitune.models.family import ModelOptions, TrainingData
+from sensitune.models.linear.family import LinearFamily
 from sensitune.synthetic import tickets
+from sensitune.tasks import CLASSIFICATION
 
 TEXTS, LABELS = tickets(200)
 ROWS = np.arange(len(TEXTS))
@@ -15,8 +16,8 @@ ROWS = np.arange(len(TEXTS))
 def learner(weights=None, balance=False):
     corpus = corpus_from_arrays(TEXTS, LABELS, weights=weights)
     labels, codes = np.unique(LABELS, return_inverse=True)
-    material = Material(corpus, tuple(labels), codes, None, 0, balance, 1)
-    return BuiltInModel("classification", "text").bind(material)
+    family = LinearFamily(CLASSIFICATION, corpus, ModelOptions(balance_weights=balance))
+    return family.bind(TrainingData(corpus, tuple(labels), codes, None))
 
 
 @pytest.mark.parametrize("balance", [False, True])

@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 
 from sensitune.core.errors import SensituneError
 from sensitune.sklearn_search import GridSearchCV, RandomizedSearchCV
-from sensitune.study.spreading import spread
+from sensitune.study.search import spread
 from tests.estimator.helpers import synthetic_texts
 
 X, Y = make_classification(60, 5, random_state=0)

@@ -6,6 +6,7 @@ from sklearn.metrics import get_scorer, make_scorer
 
 from sensitune.core.errors import InputError
 from sensitune.stats.sklearn_metrics import as_metric
+from sensitune.tasks import CLASSIFICATION, REGRESSION
 
 
 def f1_score(truth, predicted):
@@ -26,14 +27,14 @@ def f1_score(truth, predicted):
     ],
 )
 def test_scikit_learns_own_metrics_go_by_their_names(given, name):
-    assert as_metric(given, "regression" if "error" in name else "classification") == name
+    assert as_metric(given, REGRESSION if "error" in name else CLASSIFICATION) == name
 
 
 @pytest.mark.parametrize(
     "given", [f1_score, partial(metrics.f1_score, pos_label=0), metrics.cohen_kappa_score, "accuracy"]
 )
 def test_other_functions_stay_as_they_are(given):
-    assert as_metric(given, "classification") is given
+    assert as_metric(given, CLASSIFICATION) is given
 
 
 @pytest.mark.parametrize(
@@ -46,9 +47,9 @@ def test_other_functions_stay_as_they_are(given):
     ],
 )
 def test_other_scorers_are_called_on_the_predictions(scorer, value):
-    assert as_metric(scorer, "classification")([0, 1, 1, 1], [0, 0, 1, 1]) == pytest.approx(value)
+    assert as_metric(scorer, CLASSIFICATION)([0, 1, 1, 1], [0, 0, 1, 1]) == pytest.approx(value)
 
 
 def test_a_scorer_of_class_scores_that_we_lack_is_refused():
     with pytest.raises(InputError, match="brier_score_loss reads class scores"):
-        as_metric(get_scorer("neg_brier_score"), "classification")
+        as_metric(get_scorer("neg_brier_score"), CLASSIFICATION)

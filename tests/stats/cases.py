@@ -5,10 +5,11 @@ import json
 import numpy as np
 
 from sensitune.core.predictions import Predictions, Truth
+from sensitune.tasks import TASKS
 
 
 def truth_of(values, labels=2, **options):
-    return Truth("classification", tuple(range(labels)), np.asarray(values), **options)
+    return Truth(TASKS["classification"], tuple(range(labels)), np.asarray(values), **options)
 
 
 def with_accuracy(truth, accuracy, luck):

@@ -7,6 +7,7 @@ from sensitune.stats.curve import summarise_curve
 from sensitune.stats.inputs import Curve, Measurement, Questions, Scoring
 from sensitune.stats.metrics import named_metrics
 from sensitune.stats.scores import estimate
+from sensitune.tasks import TASKS
 from tests.stats.cases import assert_well_formed, truth_of, with_accuracy
 
 TRUTH = truth_of(np.arange(4000) % 4, 4)
@@ -60,7 +61,7 @@ def test_sizes_close_together_give_no_forecast():
 
 
 def test_a_few_perfect_documents_promise_little_however_many_values_they_hold():
-    truth = Truth("extraction", ("item",), np.full((14, 1), 25))
+    truth = Truth(TASKS["extraction"], ("item",), np.full((14, 1), 25))
 
     def summary(missed):
         counts = np.tile([25, 0, 0], (14, 1, 1))
@@ -111,7 +112,7 @@ def mean_error(gold, said):
 )
 def test_falling_errors_are_progress_whatever_the_metrics_direction(metric, sign):
     gold, errors = np.random.default_rng(1).normal(size=(2, 300)) * [[500], [100]]
-    truth = Truth("regression", (), gold)
+    truth = Truth(TASKS["regression"], (), gold)
 
     def model(share):
         return Predictions(gold + errors * (1 + 0.5 * share**-0.5))
@@ -188,7 +189,7 @@ def test_tiny_test_sets_give_finite_numbers_or_none(population, size):
     rng = np.random.default_rng(size)
     truth, _ = population(rng, size)
     curve = curve_of(lambda share: population(rng, size)[1], steps=(24, 22), ladder=(12, 3), experiments=1)
-    positive = 1 if truth.task == "classification" else None
+    positive = 1 if truth.task.single_label else None
     for metric in named_metrics(truth.task):
         assert_well_formed(
             summarise_curve(truth, curve, Scoring(metric, positive=positive), Questions(5, 0.9, 1.0))

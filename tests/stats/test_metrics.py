@@ -11,6 +11,7 @@ from sensitune.stats.bootstrap import Bootstrap
 from sensitune.stats.inputs import Scoring
 from sensitune.stats.metrics import named_metrics, resolve_metric
 from sensitune.stats.scores import plain_score
+from sensitune.tasks import TASKS
 from tests.stats.cases import truth_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
@@ -35,7 +36,7 @@ def scikit_learn(name, truth, predictions):
     if name.startswith(("roc_auc", "average_precision")):
         function = reference.roc_auc_score if name.startswith("roc") else reference.average_precision_score
         scores = predictions.scores
-        if truth.task == "classification":
+        if truth.task.single_label:
             gold = label_binarize(gold, classes=range(len(truth.labels)))
             scores = scores[:, -gold.shape[1] :]
         return function(
@@ -53,11 +54,11 @@ def example(task, labels, weighted):
     )
     if task == "regression":
         gold = 1e6 + rng.normal(size=size)
-        return Truth(task, (), gold, **extras), Predictions(gold + rng.normal(size=size))
+        return Truth(TASKS[task], (), gold, **extras), Predictions(gold + rng.normal(size=size))
     if task == "multilabel":
         gold = rng.random((size, labels)) < 0.3
         scores = (gold + rng.normal(size=gold.shape)).round(1)
-        return Truth(task, tuple(range(labels)), gold, **extras), Predictions(scores > 0.8, scores)
+        return Truth(TASKS[task], tuple(range(labels)), gold, **extras), Predictions(scores > 0.8, scores)
     gold = rng.integers(labels, size=size)
     # Whole numbers, so that scores tie.
     odds = rng.integers(1, 5, (size, labels)) + 2 * np.eye(labels)[gold]
@@ -72,7 +73,7 @@ def example(task, labels, weighted):
 )
 def test_every_metric_equals_scikit_learn_on_the_rows_and_on_a_resample(task, labels, weighted):
     truth, predictions = example(task, labels, weighted)
-    for name in named_metrics(task):
+    for name in named_metrics(TASKS[task]):
         if labels > 2 and name in ("precision", "recall", "f1", "jaccard"):
             continue
         assert plain_score(truth, predictions, Scoring(name)) == pytest.approx(
@@ -105,15 +106,15 @@ def test_whole_weights_equal_repeated_rows(task):
     truth, predictions = example(task, 2, weighted=False)
     repeats = np.random.default_rng(0).integers(4, size=len(truth))
     rows = np.repeat(np.arange(len(truth)), repeats)
-    weighted = Truth(task, truth.labels, truth.values, weights=repeats)
-    for name in named_metrics(task):
+    weighted = Truth(TASKS[task], truth.labels, truth.values, weights=repeats)
+    for name in named_metrics(TASKS[task]):
         repeated = plain_score(truth.take(rows), predictions.take(rows), Scoring(name))
         assert plain_score(weighted, predictions, Scoring(name)) == pytest.approx(repeated), name
 
 
 def test_extraction_counts():
     counts = np.array([[[2, 1, 0], [0, 1, 1], [0, 0, 0]], [[1, 0, 2], [1, 0, 0], [0, 0, 0]]])
-    truth = Truth("extraction", ("item", "total", "unused"), counts[..., 0] + counts[..., 2])
+    truth = Truth(TASKS["extraction"], ("item", "total", "unused"), counts[..., 0] + counts[..., 2])
     expected = {
         "precision_micro": 4 / 6,
         "recall_micro": 4 / 7,
@@ -142,7 +143,7 @@ def test_a_metric_that_lacks_its_inputs_has_no_score():
     assert plain_score(truth, Predictions(truth.values), Scoring("roc_auc")) is None
     assert plain_score(truth, margins, Scoring("log_loss")) is None
     assert plain_score(truth, margins, Scoring("roc_auc")) == 1
-    numbers = Truth("regression", (), np.arange(3.0))
+    numbers = Truth(TASKS["regression"], (), np.arange(3.0))
     assert plain_score(numbers, Predictions(np.array([0, np.nan, 2])), Scoring("r2")) is None
 
 
@@ -155,6 +156,6 @@ def test_the_positive_label_may_be_given_as_text():
 
 def test_an_unsuitable_metric_is_refused_with_the_choices():
     with pytest.raises(InputError, match=r"not a metric for regression.*r2"):
-        resolve_metric("f1_macro", "regression")
+        resolve_metric("f1_macro", TASKS["regression"])
     with pytest.raises(InputError, match="Use f1_macro"):
         plain_score(truth_of([0, 1, 2], 3), Predictions(np.arange(3)), Scoring("f1"))

@@ -7,11 +7,12 @@ import pytest
 from scipy import sparse, stats
 from sklearn import metrics as reference
 
+from sensitune.api.score_interval import score_interval
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.stats.inputs import Scoring
-from sensitune.stats.score_interval import score_interval
 from sensitune.stats.scores import confusions, paired_differences, score_table
+from sensitune.tasks import TASKS
 from tests.stats.cases import truth_of, with_accuracy
 
 RNG = np.random.default_rng(0)
@@ -129,12 +130,12 @@ def test_confusions():
     said = Predictions(np.array([1, 2, 2, 0, 2]))
     assert confusions(truth_of([0, 1, 1, 0, 0], 3), said, 2) == [(1, 2, [1, 2]), (0, 1, [0])]
     gold, given = np.array([[[1, 0, 1], [1, 0, 0]], [[0, 1, 1], [0, 0, 0]]], bool)
-    assert confusions(Truth("multilabel", (0, 1, 2), gold), Predictions(given), 5) == [(0, 1, [0])]
+    assert confusions(Truth(TASKS["multilabel"], (0, 1, 2), gold), Predictions(given), 5) == [(0, 1, [0])]
 
 
 def test_the_statistics_import_no_slow_library():
     code = (
-        "import sys, sensitune.stats.curve, sensitune.stats.search, sensitune.stats.score_interval;"
+        "import sys, sensitune.stats.curve, sensitune.stats.search, sensitune.api.score_interval;"
         "assert not {'sklearn', 'pandas', 'scipy.stats', 'scipy.optimize'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,8 +6,9 @@ from threadpoolctl import threadpool_limits
 
 from sensitune.core.errors import SensituneError
 from sensitune.core.predictions import Predictions, Truth
-from sensitune.stats.inputs import Scoring, Trial
-from sensitune.stats.search import rank, summarise_search
+from sensitune.stats.inputs import PooledTrial, Scoring
+from sensitune.stats.search import best_trial, summarise_search
+from sensitune.tasks import TASKS
 from tests.stats.cases import assert_well_formed, truth_of, with_accuracy
 
 ACCURACY = Scoring("accuracy")
@@ -21,7 +22,8 @@ def grid(**values):
 
 def trials_of(candidates, accuracy, train_score=None):
     return [
-        Trial(params, with_accuracy(TRUTH, accuracy(**params), LUCK), train_score) for params in candidates
+        PooledTrial(params, with_accuracy(TRUTH, accuracy(**params), LUCK), train_score)
+        for params in candidates
     ]
 
 
@@ -31,7 +33,7 @@ def summary_of(*arguments):
 
 def test_failed_candidates_are_unranked_and_equal_ones_keep_their_order():
     trials = [
-        Trial({"cost": -1}, None, error="cost must be positive"),
+        PooledTrial({"cost": -1}, None, error="cost must be positive"),
         *trials_of(grid(cost=[1, 2, 3]), lambda cost: 0.7 + 0.1 * (cost > 1)),
     ]
     summary = summarise_search(TRUTH, trials, ACCURACY)
@@ -43,11 +45,11 @@ def test_failed_candidates_are_unranked_and_equal_ones_keep_their_order():
 
 
 def test_no_finite_score_is_an_error_with_the_reasons():
-    trials = [Trial({}, None, error="out of memory"), *trials_of(grid(cost=[1, 2]), lambda cost: 0.8)]
+    trials = [PooledTrial({}, None, error="out of memory"), *trials_of(grid(cost=[1, 2]), lambda cost: 0.8)]
     with pytest.raises(SensituneError, match=r"(?s)2 of 3: <lambda> is not a finite.*1 of 3: out of memory"):
-        rank(TRUTH, trials, Scoring(lambda gold, said: np.nan))
+        best_trial(TRUTH, trials, Scoring(lambda gold, said: np.nan))
     with pytest.raises(SensituneError, match="needs probabilities"):
-        rank(TRUTH, trials, Scoring("log_loss"))
+        best_trial(TRUTH, trials, Scoring("log_loss"))
 
 
 def test_a_constant_objective_has_nothing_that_matters():
@@ -62,7 +64,7 @@ def test_the_luck_of_winning_is_taken_out(metric):
     rng, truth = np.random.default_rng(1), truth_of(np.arange(60) % 2)
     plain, corrected = [], []
     for _ in range(20):
-        trials = [Trial({"k": k}, Predictions(rng.integers(2, size=60))) for k in range(16)]
+        trials = [PooledTrial({"k": k}, Predictions(rng.integers(2, size=60))) for k in range(16)]
         summary = summarise_search(truth, trials, Scoring(metric))
         plain.append(max(each["score"]["value"] for each in summary["candidates"]))
         corrected.append(summary["best"]["corrected"])
@@ -82,7 +84,9 @@ def test_cross_validated_guessing_gets_a_wider_interval(accuracy, widening):
 
 def test_spreading_guesses_does_not_make_a_setting_matter():
     rng = np.random.default_rng(2)
-    trials = [Trial({"spread": p}, Predictions((rng.random(1000) < p).astype(int))) for p in (0, 0.1, 0.5)]
+    trials = [
+        PooledTrial({"spread": p}, Predictions((rng.random(1000) < p).astype(int))) for p in (0, 0.1, 0.5)
+    ]
     summary = summarise_search(TRUTH, trials, Scoring("f1_macro"))
     assert summary["candidates"][2]["score"]["low"] > summary["candidates"][0]["score"]["high"]
     assert (summary["beats_chance"], summary["importance"]) == (False, {})
@@ -103,7 +107,7 @@ def test_shares_and_effects_are_those_of_the_analysis_of_variance():
 
 def test_a_failed_cell_does_not_distort_the_shares():
     trials = trials_of(grid(a=[0, 1, 2], b=[0, 1, 2]), lambda a, b: 0.6 + 0.1 * a + 0.05 * b)
-    trials[0] = Trial(trials[0].params, None, error="failed")
+    trials[0] = PooledTrial(trials[0].params, None, error="failed")
     assert summarise_search(TRUTH, trials, ACCURACY)["importance"]["a"]["value"] == pytest.approx(
         0.8, abs=0.005
     )
@@ -185,9 +189,9 @@ def error_rate(gold, said):
 )
 def test_the_smallest_error_wins_whatever_the_metrics_direction(metric, sign):
     rng = np.random.default_rng(4)
-    truth = Truth("regression", (), 5 * rng.normal(size=200))
+    truth = Truth(TASKS["regression"], (), 5 * rng.normal(size=200))
     trials = [
-        Trial({"k": k}, Predictions(truth.values + noise * rng.normal(size=200)))
+        PooledTrial({"k": k}, Predictions(truth.values + noise * rng.normal(size=200)))
         for k, noise in enumerate((3, 1, 1, 1))
     ]
     summary = summarise_search(truth, trials, Scoring(metric))

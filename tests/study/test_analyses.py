@@ -16,6 +16,7 @@ from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
 
 import sensitune
 from sensitune import InputError, SensituneError, dataset_sensitivity, hyperparameter_sensitivity
+from sensitune.storage.model_io import ModelFiles, SavedModel
 from sensitune.synthetic import tickets
 from tests.commands import codes, statistics
 
@@ -27,7 +28,7 @@ def test_a_result_has_a_frame_a_plot_and_a_folder(tmp_path):
     assert result.plot().data
     assert "<table" in result._repr_html_() and "macro-F1" in repr(result)
     assert pickle.loads(pickle.dumps(result)).summary == result.summary
-    predicted, summary, scratch = result.predict(texts), result.summary, result._folder
+    predicted, summary, scratch = result.predict(texts), result.summary, result._scratch.path
     result.save(tmp_path / "run")
     del result
     gc.collect()
@@ -139,9 +140,7 @@ def test_a_table_uses_numbers_categories_missing_cells_and_text(tmp_path):
         None, table, sum(signals) > 1.5, steps=1, experiments=1, out=tmp_path / "run"
     )
     assert result.summary["test"]["accuracy"]["value"] > 0.88
-    step = sensitune.study.saved_model.SavedModel.open(
-        tmp_path / "run/dataset/experiment_1/step_01", trust=False
-    )
+    step = SavedModel.open(ModelFiles.read(tmp_path / "run/dataset/experiment_1/step_01"), trust=False)
     assert np.mean(step.predict(table).values == (sum(signals) > 1.5)) > 0.9
 
 
@@ -195,7 +194,7 @@ def test_a_text_pipeline_gets_the_text_column_of_a_table():
 def test_saving_never_replaces_the_other_analysis(tmp_path):
     texts, labels = tickets(100)
     sensitune.dataset_sensitivity(None, texts, labels).save(tmp_path / "run")
-    with pytest.raises(sensitune.InputError, match="dataset analysis"):
+    with pytest.raises(sensitune.InputError, match="holds a learning curve"):
         sensitune.hyperparameter_sensitivity(None, texts, labels).save(tmp_path / "run")
     assert "dataset" in sensitune.load(tmp_path / "run").summary
 

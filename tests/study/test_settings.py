@@ -1,11 +1,11 @@
 import pytest
 
 from sensitune import InputError
-from sensitune.study.settings import Settings, read_config
+from sensitune.study.config import Config, read_config
 
 
 def test_defaults():
-    settings = Settings.from_layers()
+    settings = Config.from_layers()
     dataset, search = settings.dataset, settings.hyperparameters
     assert (dataset.experiments, dataset.steps, dataset.analysis_ratio, search.folds) == (5, 10, 0.1, 5)
     assert {(part.bootstrap_iterations, part.bootstrap_ratio) for part in (dataset, search)} == {(1000, 0.1)}
@@ -18,7 +18,7 @@ def test_each_analysis_has_its_own_bootstrap_and_later_layers_win():
         "steps": 3,
         "dataset": {"bootstrap_iterations": 3000, "experiments": 2},
     }
-    settings = Settings.from_layers(toml, {"experiments": 4, "steps": None})
+    settings = Config.from_layers(toml, {"experiments": 4, "steps": None})
     assert (settings.dataset.bootstrap_iterations, settings.hyperparameters.bootstrap_iterations) == (
         3000,
         2000,
@@ -48,14 +48,14 @@ def test_each_analysis_has_its_own_bootstrap_and_later_layers_win():
 )
 def test_rules(name, value):
     with pytest.raises(InputError, match=f"^{name} .* cannot be {value!r}. Choose "):
-        Settings.from_layers({name: value})
+        Config.from_layers({name: value})
 
 
 def test_misplaced_settings():
     with pytest.raises(InputError, match='Did you mean "experiments"'):
-        Settings.from_layers({"experimets": 2})
+        Config.from_layers({"experimets": 2})
     with pytest.raises(InputError, match=r"does not belong in \[dataset\]"):
-        Settings.from_layers({"dataset": {"folds": 2}})
+        Config.from_layers({"dataset": {"folds": 2}})
 
 
 def test_config_files(tmp_path):

@@ -2,15 +2,22 @@ import pytest
 from scipy import stats
 
 from sensitune import InputError, multiplied_range
-from sensitune.models.builtin.model import BuiltInModel
+from sensitune.data.arrays import corpus_from_arrays
+from sensitune.models.family import ModelOptions
+from sensitune.models.linear.family import LinearFamily
+from sensitune.study.config import Config
 from sensitune.study.notation import parse_param
-from sensitune.study.space import list_candidates, space_of
+from sensitune.study.space import Space
+from sensitune.study.strategies import strategy_class
+from sensitune.tasks import CLASSIFICATION
 
-MODEL = BuiltInModel("classification", "text")
+FAMILY = LinearFamily(CLASSIFICATION, corpus_from_arrays(["a b", "c d"], ["x", "y"]), ModelOptions())
 
 
 def candidates(space=None, n_iter=None, seed=0):
-    return list_candidates(MODEL, space_of(MODEL, space), n_iter, seed)
+    config = Config.from_layers({"n_iter": n_iter, "seed": seed})
+    strategy = strategy_class(config)(Space.to_search(FAMILY, space), config, None)
+    return [proposal.candidate.params for proposal in strategy.ask()]
 
 
 def test_multiplied_range_includes_both_ends():

@@ -3,12 +3,13 @@ import pytest
 
 from sensitune import InputError
 from sensitune.core.predictions import Truth
-from sensitune.study.plan import ladder_sizes, step_sizes
+from sensitune.study.learning_curve import ladder_sizes, step_sizes
 from sensitune.study.splits import Splitter
+from sensitune.tasks import TASKS
 
 
 def splitter(codes, units=None, times=None, seed=0):
-    return Splitter.of(Truth("classification", tuple(np.unique(codes)), codes, units), times, seed)
+    return Splitter.of(Truth(TASKS["classification"], tuple(np.unique(codes)), codes, units), times, seed)
 
 
 def test_default_sizes():
@@ -38,9 +39,9 @@ def test_experiments_and_seeds_differ():
 def test_folds_and_the_test_set_are_stratified():
     codes = np.repeat(np.arange(4), [500, 100, 25, 1])
     for fold in splitter(codes).folds(5):
-        assert np.bincount(codes[fold.held])[:3].tolist() == [100, 20, 5]
+        assert np.bincount(codes[fold.validation])[:3].tolist() == [100, 20, 5]
     division = splitter(codes).hold_out()
-    assert np.abs(np.bincount(codes[division.held], minlength=4) - [100, 20, 5, 0]).max() <= 1
+    assert np.abs(np.bincount(codes[division.validation], minlength=4) - [100, 20, 5, 0]).max() <= 1
     assert 3 in codes[division.train]
 
 
@@ -50,7 +51,7 @@ def test_no_split_divides_a_unit(seed):
     codes, units = random.integers(3, size=200), random.integers(random.integers(6, 150), size=200)
     made = splitter(codes, units, seed=seed)
     folds = made.folds(5)
-    assert sorted(np.concatenate([fold.held for fold in folds])) == list(range(200))
+    assert sorted(np.concatenate([fold.validation for fold in folds])) == list(range(200))
     for train, held in [*folds, made.hold_out()]:
         assert len(train) + len(held) == 200 and len(held)
         assert set(units[train]).isdisjoint(units[held])

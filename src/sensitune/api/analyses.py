@@ -1,17 +1,29 @@
 """The analyses as Python functions."""
 
+import shutil
+import tempfile
+import weakref
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, get_args
 
-from sensitune.api.result import Result
-from sensitune.api.running import carry_out, read_files
+import numpy as np
+
+from sensitune.api.publishing import publish_run
+from sensitune.api.result import Result, require_nothing_dropped
 from sensitune.core.errors import InputError
+from sensitune.core.types import TaskType
 from sensitune.data.arrays import corpus_from_arrays
-from sensitune.data.corpus import Corpus
-from sensitune.models.choosing import own_model, task_of
-from sensitune.study.preparing import Analysis, Study
-from sensitune.study.settings import Settings, read_config
+from sensitune.data.checks import check
+from sensitune.data.corpus import Corpus, ReadOptions
+from sensitune.data.reading import read_corpus, read_test
+from sensitune.models.registry import load_own_model
+from sensitune.storage.run_dir import claim
+from sensitune.study.config import Config, read_config
+from sensitune.study.run import run_study
+from sensitune.study.study import Analysis, Study
+from sensitune.study.summary import summarise
+from sensitune.tasks import TASKS
 
 ABOUT_ROWS = ("groups", "times", "sample_weight")
 
@@ -88,12 +100,62 @@ def analyse(
     progress: bool = False,
     **settings: Any,
 ) -> Result:
-    """The commands `run`, `tune`, `dataset` and `try`, on files. Settings are named as in the TOML."""
+    """Run the command `run`, `tune`, `dataset` or `try` on files. Settings are named as in the TOML."""
+    return execute(study_of_files(analysis, train, test, make_config(settings)), out, progress)
+
+
+def make_config(options: dict[str, Any]) -> Config:
+    """Validate keyword options, on top of those in the TOML file that `config` names."""
+    keywords = {name: value for name, value in options.items() if name != "config"}
+    return Config.from_layers(read_config(options.get("config")), keywords)
+
+
+def read_files(train: str | Path, test: str | Path | None, config: Config) -> tuple[Corpus, Corpus | None]:
+    named = {name: getattr(config, name) for name in ("label", "text", "task", "group", "time", "sheet")}
+    options = ReadOptions(**named, ignore=tuple(config.ignore))
+    corpus = read_corpus(Path(train), options)
+    return corpus, None if test is None else read_test(Path(test), corpus, options)
+
+
+def study_of_files(analysis: Analysis, train: str | Path, test: str | Path | None, config: Config) -> Study:
     if analysis not in get_args(Analysis):
         raise InputError(f"analysis cannot be {analysis!r}. Choose one of: {', '.join(get_args(Analysis))}.")
-    chosen = _settings(settings)
-    corpora = read_files(Path(train), None if test is None else Path(test), chosen)
-    return _run(Study.prepare(analysis, chosen, *corpora), out, progress)
+    return Study.prepare(analysis, config, *read_files(train, test, config))
+
+
+def execute(study: Study, out: str | Path | None, progress: bool) -> Result:
+    """Run a prepared study, summarise it and publish it. Every command and function comes through here.
+
+    Without `out` the fits live in a temporary folder, for as long as the result does.
+    """
+    from sensitune.report.progress import ProgressBar
+
+    data = study.data
+    if out is None or not Path(out).exists():
+        # A model that cannot take this data says so before a folder is made for it.
+        _ = study.plans[0].work
+    scratch = _Scratch() if out is None else None
+    findings = [*data.findings(), *study.plans[0].family.findings, *check(data.source, data.given_test)]
+    with (
+        ProgressBar() if progress else nullcontext() as bar,
+        claim(scratch.path if scratch else Path(out or ""), data.read_fingerprints) as folder,
+    ):
+        require_nothing_dropped(folder, study.searches, study.draws_curve)
+        run, best_params = run_study(study, folder, findings, bar)
+        summary = summarise(run, study.scoring)
+        if scratch:
+            run.write_data(folder)
+        else:
+            publish_run(folder, run, summary)
+    return Result(summary, run, run.model_files(), trust=True, best_params=best_params, scratch=scratch)
+
+
+class _Scratch:
+    """A temporary folder that is removed, without a warning, when nothing refers to it any more."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="sensitune-"))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 def _from_arrays(
@@ -106,38 +168,38 @@ def _from_arrays(
     cv: Any = None,
 ) -> Result:
     of_train, of_test = ([given.pop(name + ending, None) for name in ABOUT_ROWS] for ending in ("", "_test"))
-    settings = _settings(given)
+    config = make_config(given)
     if (test[0] is None) != (test[1] is None):
         raise InputError(
             "X_test and y_test go together. Give both, or neither to hold out a fifth of the data."
         )
     for name, keyword in {"group": "groups", "time": "times", "label": "y", "text": "X"}.items():
-        if getattr(settings, name) is not None:
+        if getattr(config, name) is not None:
             raise InputError(f"{name} names a column of a file. Here, give the column's values as {keyword}.")
-    if settings.ignore:
+    if config.ignore:
         raise InputError("ignore names columns of a file. Here, drop them from X.")
-    model = own_model(settings.model)
+    model = load_own_model(config.model)
 
     def corpus(rows: tuple[Any, Any], about: list[Any], like: Corpus | None) -> Corpus:
         groups, times, weights = about
-        task = like.task if like else settings.task or task_of(model, rows[1])
-        raw = model is not None and task != "extraction"
+        task = like.task if like else config.task or task_of(model, rows[1])
+        raw = model is not None and not (task and TASKS[task].has_spans)
         return corpus_from_arrays(
             *rows, groups=groups, times=times, weights=weights, task=task, like=like, raw=raw
         )
 
     training = corpus(train, of_train, None)
     testing = None if test[0] is None else corpus(test, of_test, training)
-    return _run(Study.prepare(analysis, settings, training, testing, cv), out, progress)
+    return execute(Study.prepare(analysis, config, training, testing, cv), out, progress)
 
 
-def _settings(given: dict[str, Any]) -> Settings:
-    config = given.pop("config", None)
-    return Settings.from_layers(read_config(config), given)
-
-
-def _run(study: Study, out: str | Path | None, progress: bool) -> Result:
-    from sensitune.report.progress import ProgressBar
-
-    with ProgressBar() if progress else nullcontext() as bar:
-        return carry_out(study, None if out is None else Path(out), bar)
+def task_of(model: Any, targets: Any) -> TaskType | None:
+    """Return the task that a user's estimator implies: a regressor's whole numbers are not classes."""
+    is_estimator = hasattr(model, "__sklearn_tags__") and not isinstance(model, type)
+    kind = model.__sklearn_tags__().estimator_type if is_estimator else None
+    if kind == "classifier":
+        # Lists of labels are left for the reader to judge.
+        values = np.asarray(targets, dtype=object)
+        single = values.ndim > 0 and 0 < values.size == len(values) and np.isscalar(values.flat[0])
+        return "classification" if single else None
+    return "regression" if kind == "regressor" else None

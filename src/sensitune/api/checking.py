@@ -1,37 +1,26 @@
-"""What was read, and what is wrong with it, with no fit."""
+"""The `check` command: reads files as a run would and reports on them, with no fit."""
 
 from pathlib import Path
 from typing import Any
 
-from sensitune.api.running import read_files, reading_findings
-from sensitune.core.summary import Finding
+from sensitune.api.analyses import make_config, read_files
 from sensitune.data.checks import check, require_trainable, too_few_rows
 from sensitune.data.limits import FEWEST_ROWS
-from sensitune.study.sets import Sets
-from sensitune.study.settings import Settings, read_config
-from sensitune.study.summarising import describe_data
+from sensitune.study.splits import with_test_set
+from sensitune.tasks.data_split import DataSplit
 
 
-def check_files(
-    train: str | Path, *, test: str | Path | None = None, config: str | Path | None = None, **settings: Any
-) -> dict[str, Any]:
-    """The `check` command: the `task`, the `data` as it was read, and the `findings` that a run shows."""
-    chosen = Settings.from_layers(read_config(config), settings)
-    sets = Sets(*read_files(Path(train), None if test is None else Path(test), chosen))
-    if len(sets.source) < FEWEST_ROWS:
+def check_files(train: str | Path, *, test: str | Path | None = None, **settings: Any) -> dict[str, Any]:
+    """Return the `task`, the `data` as it was read, and the `findings` that a run would show."""
+    config = make_config(settings)
+    data = DataSplit(*read_files(train, test, config))
+    if len(data.source) < FEWEST_ROWS:
         # Too few to train on, but enough to see how a sample of a file is read.
-        findings = [too_few_rows(sets.source), *reading_findings(sets)]
+        findings = [too_few_rows(data.source), *data.findings()]
     else:
-        require_trainable(sets.source)
-        sets.require_test_is_newer()
-        findings = _findings(sets.with_test_set(chosen.seed))
-    return {"task": sets.source.task, "data": describe_data(sets), "findings": findings}
-
-
-def _findings(sets: Sets) -> list[Finding]:
-    findings = [*reading_findings(sets), *check(sets.source, sets.given_test)]
-    if (gold := sets.train_answers.gold) is not None:
-        from sensitune.study.extraction.findings import gold_findings
-
-        findings += gold_findings(gold, sets.test_answers.gold)
-    return findings
+        require_trainable(data.source)
+        data.require_test_is_newer()
+        split = with_test_set(data, config.seed)
+        findings = [*split.findings(), *check(data.source, data.given_test)]
+        findings += data.task.gold_findings(split.train_gold, split.test_gold)
+    return {"task": data.task.name, "data": data.describe(), "findings": findings}

@@ -1,12 +1,13 @@
-"""What the analyses return."""
+"""The result of an analysis, and loading one from a run folder."""
 
 import json
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sensitune.api.publishing import REPORT_FILE, SUMMARY_FILE, publish, publish_summary
-from sensitune.core.errors import InputError
+from sensitune.api.publishing import publish_report, publish_run
+from sensitune.core.errors import InputError, SensituneError
 from sensitune.core.summary import Summary
 from sensitune.core.types import Params
 from sensitune.data.arrays import inputs_like
@@ -14,12 +15,17 @@ from sensitune.report.figures import figures
 from sensitune.report.page import render_notebook
 from sensitune.report.tables import candidate_rows, step_rows
 from sensitune.storage.files import DamagedFile
-from sensitune.storage.run_dir import claim, require_run
-from sensitune.study.keys import digest
-from sensitune.study.ledger import LEDGER_FILE
-from sensitune.study.prediction_lines import decoded
-from sensitune.study.saved_model import SavedModel
-from sensitune.study.stored import StoredRun
+from sensitune.storage.fit_cache import digest
+from sensitune.storage.model_io import ModelFiles, SavedModel
+from sensitune.storage.run_dir import (
+    REPORT_FILE,
+    SUMMARY_FILE,
+    claim,
+    read_published,
+    require_run,
+    unfinished,
+)
+from sensitune.storage.snapshot import Snapshot, read_manifest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,25 +33,32 @@ if TYPE_CHECKING:
 
 
 class Result:
-    """A study's answers. `summary` is shaped like `summary.json`."""
+    """A study's answers. `summary` is shaped like `summary.json`.
+
+    A result stays bound to the run that made it, whatever happens to its folder. A pickle of it holds the
+    summary and the saved model, but not the data or the other fits.
+    """
 
     def __init__(
         self,
         summary: Summary,
-        folder: Path | None = None,
+        run: Snapshot | None = None,
+        model: ModelFiles | SensituneError | None = None,
         *,
         trust: bool = False,
         best_params: Params | None = None,
         scratch: object = None,
     ) -> None:
-        """Without a folder there are answers and no model. `scratch` keeps a temporary folder alive."""
+        """`model` may be the reason that there is none. `scratch` keeps a temporary folder alive."""
         self.summary = summary
-        self._folder, self._trust, self._scratch = folder, trust, scratch
+        # A snapshot that has been used holds the data and all the predictions, which need not stay in memory.
+        self._run = None if run is None else (run.folder.resolve(), run.manifest)
+        self._model_files, self._trust, self._scratch = model, trust, scratch
         searched = summary.get("hyperparameters")
         self.best_params = best_params or (searched["best"]["params"] if searched else None)
 
     def frame(self, part: str | None = None) -> "pd.DataFrame":
-        """A row per candidate ("hyperparameters") or per step ("dataset"). By default the first that ran."""
+        """Return a row per candidate ("hyperparameters") or per step ("dataset"). By default, the first."""
         import pandas as pd
 
         tables = {"hyperparameters": candidate_rows, "dataset": step_rows}
@@ -54,48 +67,49 @@ class Result:
         )
 
     def plot(self, name: str | None = None) -> "go.Figure":
-        """One of the report's figures, such as "curve" or "settings". By default the main one."""
+        """Return one of the report's figures, such as "curve" or "settings". By default the main one."""
         import plotly.graph_objects as go
 
         drawn = figures(self.summary)
         return go.Figure(drawn[_chosen(name, list(drawn))])
 
     def predict(self, X: Any) -> list[Any]:
-        """The saved model's answer for each row: a label, a list of labels, a number, or a list of spans."""
+        """Return the saved model's answer for each row: a label, a list of labels, a number or spans."""
         model = self._model
-        return decoded(model.task, model.labels, model.predict(inputs_like(X, model.layout)))
+        return model.task.decode(model.predict(inputs_like(X, model.layout)), model.labels)
 
     def save(self, path: str | Path) -> Path:
-        """Write the run folder. A folder with other content, or with the other analysis, is refused."""
+        """Write the run folder. A folder with other content, or with the other analysis, is refused.
+
+        If the run's fits are gone, as after unpickling on another machine, it holds the report and the model.
+        """
         if Path(path).suffix == ".html":
             raise InputError(f"save writes a folder, with {REPORT_FILE} in it. Name a folder, not {path}.")
-        for analysis in ("hyperparameters", "dataset") if Path(path, SUMMARY_FILE).exists() else ():
-            if analysis not in self.summary and analysis in load(path).summary:
-                raise InputError(
-                    f"{path} holds a {analysis} analysis, which this would replace. Choose a new folder."
-                )
-        if self._folder is None:
-            with claim(path, {"predictions": digest(self.summary["data"]["fingerprints"])}) as folder:
-                publish_summary(folder, self.summary)
-        else:
-            run = StoredRun.open(self._folder)
-            with claim(path, run.sets.folder_fingerprints) as folder:
-                publish(run.copy_to(folder), self.summary)
+        run = None if self._run is None else Snapshot(*self._run)
+        run = run if run is not None and run.is_on_disk() else None
+        fingerprints = {"predictions": digest(self.summary["data"]["fingerprints"])}
+        with claim(path, fingerprints if run is None else run.data.read_fingerprints) as folder:
+            require_nothing_dropped(folder, "hyperparameters" in self.summary, "dataset" in self.summary)
+            if run is None:
+                model = self._model_files
+                publish_report(folder, self.summary, model if isinstance(model, ModelFiles) else None)
+            else:
+                run.copy_fits(folder)
+                publish_run(folder, run, self.summary)
         return folder
 
     @cached_property
     def _model(self) -> SavedModel:
-        if self._folder is None:
+        if self._model_files is None:
             raise InputError(
                 "This result was made from predictions, so it holds no model. Predict with your own."
             )
-        return SavedModel.open(self._folder, trust=self._trust)
+        if isinstance(self._model_files, SensituneError):
+            raise self._model_files
+        return SavedModel.open(self._model_files, trust=self._trust)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A temporary folder ends with its process, so a pickle holds the answers alone."""
-        if self._scratch is None:
-            return {name: value for name, value in vars(self).items() if name != "_model"}
-        return vars(Result(self.summary, best_params=self.best_params))
+        return {**{name: value for name, value in vars(self).items() if name != "_model"}, "_scratch": None}
 
     def __repr__(self) -> str:
         from rich.console import Console
@@ -112,17 +126,48 @@ class Result:
 
 
 def load(path: str | Path, *, trust: bool = False) -> Result:
-    """A stored run. Predicting with a custom model runs its stored code, and so needs `trust`."""
-    folder = require_run(path)
+    """Open a stored run. Predicting with a custom model runs its stored code, and so needs `trust`."""
+
+    def read(folder: Path) -> Result:
+        summary, manifest = _read_summary(folder), read_manifest(folder)
+        run = None if manifest is None else Snapshot(folder, manifest)
+        has_model = run is not None or (folder / "model").exists()
+        return Result(summary, run, stored_model(folder) if has_model else None, trust=trust)
+
+    return read_published(require_run(path), read)
+
+
+def stored_model(folder: Path) -> ModelFiles | SensituneError:
+    """Return a run folder's model, or the error to raise if it is asked to predict."""
     try:
-        summary = json.loads((folder / SUMMARY_FILE).read_bytes())
+        return ModelFiles.read_unchecked(folder, folder)
+    except SensituneError as error:
+        return error.with_traceback(None)
+
+
+def require_nothing_dropped(folder: Path, searches: bool, draws_curve: bool) -> None:
+    """Refuse to replace a finished run with one that lacks its search or its learning curve."""
+    stored: Any = {}
+    with suppress(SensituneError):
+        stored = _read_summary(folder)
+    for part, kept, name in (
+        ("hyperparameters", searches, "a hyperparameter search and its tuned model"),
+        ("dataset", draws_curve, "a learning curve"),
+    ):
+        if part in stored and not kept:
+            raise InputError(
+                f"{folder} holds {name}, which this would replace. Choose a new folder or, to have both "
+                "analyses in this one, use `sensitune run`."
+            )
+
+
+def _read_summary(folder: Path) -> Summary:
+    try:
+        return json.loads((folder / SUMMARY_FILE).read_bytes())
     except FileNotFoundError:
-        raise InputError(
-            f"The run in {folder} has not finished. Repeat its command to continue it."
-        ) from None
+        raise unfinished(folder) from None
     except ValueError as error:
         raise DamagedFile(f"{folder / SUMMARY_FILE} is damaged. Run: sensitune report {folder}") from error
-    return Result(summary, folder.resolve() if (folder / LEDGER_FILE).exists() else None, trust=trust)
 
 
 def _chosen(name: str | None, names: list[str]) -> str:

@@ -14,8 +14,8 @@ from sensitune.cli.output import emit, note, show
 from sensitune.core.errors import InputError
 
 if TYPE_CHECKING:
-    from sensitune.study.preparing import Study
-    from sensitune.study.settings import Settings
+    from sensitune.study.config import Config
+    from sensitune.study.study import Study
 
 PURPOSES = {
     "run": "Tune a model, then measure whether more data would help it.",
@@ -41,7 +41,9 @@ def analyse(
     ignore: o.Ignore = None,
     sheet: o.Sheet = None,
     model: o.Model = None,
+    family: o.Family = None,
     param: o.Param = None,
+    search: o.Search = None,
     n_iter: o.NIter = None,
     folds: o.Folds = None,
     balance_weights: o.BalanceWeights = None,
@@ -68,67 +70,65 @@ def analyse(
     note: o.Note = None,
     dry_run: o.DryRun = False,
 ) -> None:
-    settings = _settings(config, o.given(context, *NOT_SETTINGS), param or [])
-    from sensitune.api.running import read_files
-    from sensitune.study.preparing import Study
+    options = _config(config, o.given(context, *NOT_SETTINGS), param or [])
+    from sensitune.api.analyses import study_of_files
 
-    study = Study.prepare(cast(Any, context.info_name), settings, *read_files(train, test, settings))
+    study = study_of_files(cast(Any, context.info_name), train, test, options)
     if dry_run:
         _print_estimate(study, as_json)
     else:
-        _carry_out(study, out or _default_folder(study, train), as_json)
+        _execute(study, out or _default_folder(study, train), as_json)
 
 
 def demo(out: o.Out = None, as_json: o.AsJson = False, jobs: o.Jobs = None) -> None:
     """Run both analyses on synthetic support tickets. Needs no download."""
     from sensitune.data.arrays import corpus_from_arrays
-    from sensitune.study.preparing import Study
+    from sensitune.study.study import Study
     from sensitune.synthetic import tickets
 
     corpus = replace(corpus_from_arrays(*tickets(2500)), source="synthetic support tickets")
     note(f"Generated {len(corpus):,} synthetic support tickets.")
-    study = Study.prepare("run", _settings(None, {"jobs": jobs}, []), corpus, None)
-    _carry_out(study, out or Path("sensitune-demo"), as_json)
+    study = Study.prepare("run", _config(None, {"jobs": jobs}, []), corpus, None)
+    _execute(study, out or Path("sensitune-demo"), as_json)
 
 
-def _settings(config: Path | None, given: dict[str, Any], params: list[str]) -> "Settings":
-    from sensitune.study.settings import Settings, read_config
+def _config(file: Path | None, given: dict[str, Any], params: list[str]) -> "Config":
+    """Validate the options. Each `--param` replaces that param's values in the file's space."""
+    from sensitune.study.config import Config, read_config
 
-    stored = read_config(config)
-    settings = Settings.from_layers(stored, given)
+    stored = read_config(file)
+    config = Config.from_layers(stored, given)
     if not params:
-        return settings
+        return config
     from sensitune.study.notation import parse_param
     from sensitune.study.space import read_space
 
     named = dict(map(parse_param, params))
     if len(named) < len(params):
         raise InputError("--param names a setting twice. Give its values together, as in --param cost=1,2.")
-    grids = read_space(settings.hyperparameters.space or {})
-    return Settings.from_layers(stored, given, {"space": [{**grid, **named} for grid in grids]})
+    grids = read_space(config.hyperparameters.space or {})
+    return Config.from_layers(stored, given, {"space": [{**grid, **named} for grid in grids]})
 
 
 def _default_folder(study: "Study", train: Path) -> Path:
-    """The same command finds the same folder again, and other data gets another."""
-    from sensitune.study.keys import digest, params_key
+    """Name a folder so that the same command finds it again, and other data gets another."""
+    from sensitune.storage.fit_cache import digest
 
-    name = study.settings.name
-    marks: list[Any] = [study.sets.folder_fingerprints, study.settings.model, name]
+    name = study.config.name
+    marks: list[Any] = [study.data.read_fingerprints, study.config.model, name]
     if study.analysis == "try" and name is None:
-        marks.append(params_key(study.candidates[0]))
+        marks.append(study.plans[0].first_round[0].candidate.key)
     title = re.sub(r"\W+", "-", name or train.resolve().stem)[:40].strip("-")
     return Path(f"sensitune-{study.analysis}-{title}-{digest(*marks)[:6]}")
 
 
-def _carry_out(study: "Study", out: Path, as_json: bool) -> None:
-    from sensitune.api.running import carry_out, reading_findings
-    from sensitune.report.progress import ProgressBar
+def _execute(study: "Study", out: Path, as_json: bool) -> None:
+    from sensitune.api.analyses import execute
 
-    for finding in reading_findings(study.sets):
+    for finding in study.data.findings():
         if finding["severity"] == "info":
             note(finding["message"])
-    with ProgressBar() as progress:
-        summary = carry_out(study, out, progress).summary
+    summary = execute(study, out, progress=True).summary
     if reused := summary["fits"]["reused"]:
         note(f"Reused {reused:,} finished fits, and ran {summary['fits']['run']:,}.")
     show(summary, out, as_json=as_json)

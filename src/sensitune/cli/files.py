@@ -63,8 +63,8 @@ def curve(
     seed: o.Seed = None,
 ) -> None:
     """Would more data help a model trained elsewhere? Reads its test predictions at a few training sizes."""
-    from sensitune.api.elsewhere import curve_from_predictions
-    from sensitune.study.keys import digest
+    from sensitune.api.external_predictions import curve_from_predictions
+    from sensitune.storage.fit_cache import digest
 
     result = curve_from_predictions(predictions, **o.given(context, "predictions", "out", "as_json"))
     folder = out or Path(f"sensitune-curve-{digest(result.summary['data']['fingerprints'])[:6]}")

@@ -39,6 +39,8 @@ Ignore = Annotated[list[str] | None, _option(DATA, "Leave a column out. Repeatab
 Sheet = Annotated[str | None, _option(DATA, "The sheet of a workbook.", value="NAME")]
 
 Model = Annotated[str | None, _option(SEARCH, "Your own estimator or extractor.", value="MODULE:NAME")]
+Family = Annotated[str | None, _option(SEARCH, "The kind of built-in model.", value="NAME", default="linear")]
+Search = Annotated[str | None, _option(SEARCH, "grid or random.", value="STRATEGY")]
 Param = Annotated[
     list[str] | None,
     _option(

@@ -33,8 +33,9 @@ def emit(text: str) -> None:
 
 
 def show(summary: "Summary", folder: Path, *, as_json: bool) -> None:
-    from sensitune.api.publishing import REPORT_FILE, summary_text
+    from sensitune.api.publishing import summary_text
     from sensitune.report.terminal import print_summary
+    from sensitune.storage.run_dir import REPORT_FILE
 
     if as_json:
         emit(summary_text(summary))

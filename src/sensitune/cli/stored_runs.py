@@ -25,11 +25,12 @@ def predict(
     """Print a model's answers as JSON Lines, in the order of the input."""
     from sensitune.data.corpus import ReadOptions
     from sensitune.report.tables import csv_text
-    from sensitune.study.predicting import predicted_lines, predicted_rows
-    from sensitune.study.saved_model import SavedModel
+    from sensitune.storage.model_io import ModelFiles, SavedModel
 
-    job = SavedModel.open(run, trust=trust), source, ReadOptions(text=text, sheet=sheet)
-    for lines in map(csv_text, predicted_rows(*job)) if as_csv else predicted_lines(*job):
+    model, options = SavedModel.open(ModelFiles.read(run), trust=trust), ReadOptions(text=text, sheet=sheet)
+    for lines in (
+        map(csv_text, model.table_rows(source, options)) if as_csv else model.json_lines(source, options)
+    ):
         emit(lines)
 
 
@@ -84,10 +85,10 @@ def export(
 ) -> None:
     """Write a step's reduced training set as a file that sensitune can train on."""
     from sensitune.data.export import write_corpus
-    from sensitune.study.exporting import scored_set, training_set
+    from sensitune.storage.snapshot import stored_test_set, stored_training_set
 
     if file.exists():
         raise InputError(f"{file} exists, and was left alone. Choose a new name.")
-    corpus = scored_set(run) if test else training_set(run)
+    corpus = stored_test_set(run) if test else stored_training_set(run)
     write_corpus(corpus, file)
     note(f"Wrote {len(corpus):,} rows to {file}.")

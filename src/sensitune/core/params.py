@@ -10,4 +10,4 @@ def param_key(value: object) -> str:
     models. The order of a dictionary's keys does not matter, nor does storing the value as JSON.
     """
     # The round trip turns every dictionary key into a string, so that keys of mixed types can be sorted.
-    return json.dumps(json.loads(json.dumps(value)), sort_keys=True)
+    return json.dumps(json.loads(json.dumps(value, default=repr)), sort_keys=True)

@@ -1,4 +1,4 @@
-"""What a model said about some documents, and what was true of them."""
+"""A model's predictions for some documents, and the gold answers that they are scored against."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from sensitune.core.types import Array, Rows, TaskType
+from sensitune.core.task import TaskCoding
+from sensitune.core.types import Array, Rows
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Predictions:
 class Truth:
     """Gold answers, coded like `Predictions.values`. Extraction has gold counts, (documents, fields)."""
 
-    task: TaskType
+    task: TaskCoding
     labels: tuple[Any, ...]
     values: Array
     # Documents with the same whole number are resampled together. None: each stands alone.

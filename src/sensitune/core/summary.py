@@ -22,7 +22,7 @@ class Finding(TypedDict):
     remedy: str
 
 
-class Candidate(TypedDict):
+class CandidateSummary(TypedDict):
     params: dict[str, Any]
     score: Estimate
     train_score: float | None
@@ -57,7 +57,7 @@ class Edge(TypedDict):
 
 
 class SearchSummary(TypedDict):
-    candidates: list[Candidate]
+    candidates: list[CandidateSummary]
     best: Best
     # Whether any candidate clearly beats its own predictions dealt to the documents at random.
     beats_chance: bool
@@ -69,7 +69,7 @@ class SearchSummary(TypedDict):
     fit: Literal["underfitting", "overfitting", "balanced"] | None
 
 
-class Trained(TypedDict):
+class ExperimentScore(TypedDict):
     """One experiment's model at one step."""
 
     experiment: int
@@ -87,7 +87,7 @@ class Step(TypedDict):
     train_score: float | None
     change: Estimate
     batch_range: list[float] | None
-    experiments: list[Trained]
+    experiments: list[ExperimentScore]
 
 
 class Forecast(TypedDict):

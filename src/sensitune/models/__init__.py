@@ -1,1 +1,1 @@
-"""Built-in models and users' own, behind one protocol."""
+"""The model families: built-in ones and users' own, behind the interface in `family.py`."""

@@ -4,7 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sensitune.core.summary import Candidate, Comparison, CurveSummary, Estimate, SearchSummary, Step, Summary
+from sensitune.core.summary import (
+    CandidateSummary,
+    Comparison,
+    CurveSummary,
+    Estimate,
+    SearchSummary,
+    Step,
+    Summary,
+)
 from sensitune.report.queries import (
     excludes_zero,
     fields_by_gain,
@@ -154,7 +162,7 @@ def classes(summary: Summary, words: Wording) -> Listing:
     return Listing(header, rows).without_empty_columns()
 
 
-def _result_text(candidate: Candidate, search: SearchSummary) -> str:
+def _result_text(candidate: CandidateSummary, search: SearchSummary) -> str:
     if candidate["rank"] is None:
         return "failed"
     place = "best" if is_winner(candidate, search) else "tied" if candidate["tied_with_best"] else ""
@@ -166,7 +174,7 @@ def candidates(search: SearchSummary, words: Wording, limit: int) -> Listing:
     numbers, varied = words.numbers, sorted(varied_params(search))
     apart, formats = len(varied) <= 3, param_formats(search)
 
-    def param_cells(candidate: Candidate) -> list[Cell]:
+    def param_cells(candidate: CandidateSummary) -> list[Cell]:
         params = candidate["params"]
         texts = {name: formats[name](params[name]) for name in varied if name in params}
         return [Cell(texts.get(name, MISSING)) for name in varied] if apart else [Cell(params_text(texts))]
@@ -190,7 +198,7 @@ def candidates(search: SearchSummary, words: Wording, limit: int) -> Listing:
 
 def failures(search: SearchSummary) -> Listing:
     """List each reason for failure once, with the first candidate that gave it."""
-    by_reason: dict[str, list[Candidate]] = {}
+    by_reason: dict[str, list[CandidateSummary]] = {}
     for candidate in search["candidates"]:
         if candidate["rank"] is None:
             by_reason.setdefault(candidate["error"] or "no score", []).append(candidate)

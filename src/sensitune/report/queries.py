@@ -6,7 +6,7 @@ from typing import Any
 from sensitune.core.params import param_key
 from sensitune.core.summary import (
     AutomationPoint,
-    Candidate,
+    CandidateSummary,
     CurveSummary,
     Estimate,
     Finding,
@@ -52,12 +52,12 @@ def label_gains(summary: Summary) -> list[tuple[str, Estimate]]:
     return [(name, gain) for name, gain in gains if gain["value"] is not None]
 
 
-def ranked(search: SearchSummary) -> list[Candidate]:
+def ranked(search: SearchSummary) -> list[CandidateSummary]:
     """Return the candidates, best first and failed last."""
     return sorted(search["candidates"], key=lambda candidate: candidate["rank"] or float("inf"))
 
 
-def is_winner(candidate: Candidate, search: SearchSummary) -> bool:
+def is_winner(candidate: CandidateSummary, search: SearchSummary) -> bool:
     return param_key(candidate["params"]) == param_key(search["best"]["params"])
 
 
@@ -65,7 +65,7 @@ def param_names(search: SearchSummary) -> list[str]:
     return list(dict.fromkeys(name for candidate in search["candidates"] for name in candidate["params"]))
 
 
-def count_values(candidates: Iterable[Candidate], name: str) -> int:
+def count_values(candidates: Iterable[CandidateSummary], name: str) -> int:
     """Count the distinct values of one param. Leaving it unset counts as a value."""
     return len({param_key(row["params"][name]) if name in row["params"] else None for row in candidates})
 

@@ -7,7 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
 
-from sensitune.core.summary import Candidate, CurveSummary, Estimate, FieldSummary, Step, Summary, Trained
+from sensitune.core.summary import (
+    CandidateSummary,
+    CurveSummary,
+    Estimate,
+    ExperimentScore,
+    FieldSummary,
+    Step,
+    Summary,
+)
 from sensitune.report.queries import param_names
 
 Row: TypeAlias = dict[str, Any]
@@ -108,7 +116,7 @@ def _mean_rows(steps: Sequence[Step], kind: str) -> list[Row]:
     ]
 
 
-def _scores(scored: Candidate | Step | Trained) -> Row:
+def _scores(scored: CandidateSummary | Step | ExperimentScore) -> Row:
     low, high = scored["batch_range"] or (None, None)
     batch = {"batch_range_low": low, "batch_range_high": high}
     return {**_columns("score", scored["score"]), "train_score": scored["train_score"], **batch}

@@ -25,7 +25,7 @@ from sensitune.sklearn_search.results import cv_results, metric_names, report_tr
 from sensitune.sklearn_search.running import run_fits
 from sensitune.sklearn_search.sample import Sample
 from sensitune.sklearn_search.scoring import SINGLE, Scoring, named
-from sensitune.study.plan import Fold
+from sensitune.tasks.data_split import Fold
 
 if TYPE_CHECKING:
     from sensitune.api.result import Result

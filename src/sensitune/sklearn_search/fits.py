@@ -12,8 +12,7 @@ from sensitune.models.estimator.settings import configured
 from sensitune.models.estimator.stages import StagedFit, stage_keys
 from sensitune.sklearn_search.sample import Sample
 from sensitune.sklearn_search.scoring import Scoring
-from sensitune.study.fitting import Attempt, FitWork
-from sensitune.study.plan import FitSpec
+from sensitune.study.fit import FitAttempt, FitSpec, FitWork
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,9 @@ class SearchLearner:
         return _Fit(staged, columns)
 
     def observe(self, fit: _Fit, spec: FitSpec) -> Scored:
-        assert spec.held is not None
+        assert spec.validation is not None
         started = time.perf_counter()
-        test, responses = self._score(fit, spec.held)
+        test, responses = self._score(fit, spec.validation)
         seconds = time.perf_counter() - started
         train = self._score(fit, spec.rows)[0] if self.train_scores else None
         return Scored(test, train, seconds, responses, getattr(fit.staged.estimator, "classes_", None))
@@ -85,7 +84,7 @@ class SearchLearner:
 
 @dataclass(frozen=True)
 class Outcome:
-    attempt: Attempt
+    attempt: FitAttempt
     warnings: tuple[tuple[type[Warning], str], ...] = ()
 
 

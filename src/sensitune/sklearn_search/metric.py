@@ -3,11 +3,9 @@
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from sensitune.core.predictions import Truth
 from sensitune.core.summary import Finding
-from sensitune.core.types import TaskType
+from sensitune.core.task import TaskCoding
 from sensitune.sklearn_search.scoring import is_metric_scorer
 from sensitune.stats.metrics import Metric, named_metrics
 from sensitune.stats.sklearn_metrics import as_metric
@@ -15,7 +13,7 @@ from sensitune.stats.sklearn_metrics import as_metric
 
 def metric_for(scoring: Any, scorer: Any, truth: Truth) -> tuple[dict[str, Any], list[Finding]]:
     """The settings that give the metric, and a finding if it is not the search's own."""
-    usual = "r2" if truth.task == "regression" else "accuracy"
+    usual = "accuracy" if truth.task.has_labels else "r2"
     if scoring is None:
         return {"metric": usual}, []
     if is_metric_scorer(scorer):
@@ -30,18 +28,18 @@ def metric_for(scoring: Any, scorer: Any, truth: Truth) -> tuple[dict[str, Any],
     return {"metric": usual}, [finding]
 
 
-def scorer_name(metric: Metric, task: TaskType) -> str:
+def scorer_name(metric: Metric, task: TaskCoding) -> str:
     """A scorer that asks the estimator for what `metric` reads."""
     if metric.needs != "values":
         return metric.name
-    return "neg_mean_squared_error" if task == "regression" else "accuracy"
+    return "accuracy" if task.has_labels else "neg_mean_squared_error"
 
 
 def _settings(scoring: Any, scorer: Any, truth: Truth) -> dict[str, Any]:
     is_named = isinstance(scoring, str) and scoring in named_metrics(truth.task)
     metric = scoring if is_named else as_metric(scorer, truth.task)
     if callable(metric):
-        gold = np.array(truth.labels)[truth.values] if truth.task == "classification" else truth.values
+        gold = truth.task.as_typed(truth.values, truth.labels)
         # Raises if the scorer cannot take these labels or weights.
         metric(gold, gold, truth.weights)
     # scikit-learn's positive label for these is 1, and ours is the last.

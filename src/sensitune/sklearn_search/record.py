@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sensitune.core.types import Params
 from sensitune.sklearn_search.fits import SearchLearner
 from sensitune.sklearn_search.results import Outcomes
-from sensitune.study.plan import Fold
+from sensitune.tasks.data_split import Fold
 
 if TYPE_CHECKING:
     from sensitune.api.result import Result

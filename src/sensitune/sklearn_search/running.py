@@ -7,16 +7,17 @@ from typing import Any, cast
 from joblib.parallel import effective_n_jobs, get_active_backend
 
 from sensitune.core.errors import SensituneError
+from sensitune.core.trial import Candidate
 from sensitune.core.types import Params
 from sensitune.models.estimator.stages import chain_place, stage_keys
 from sensitune.parallel import make_executor
-from sensitune.parallel.executor import Lost
 from sensitune.parallel.resources import usable_cores
 from sensitune.sklearn_search.fits import AsInCaller, Outcome, SearchLearner
 from sensitune.sklearn_search.results import Outcomes
-from sensitune.study.fitting import Attempt, FitWork
-from sensitune.study.plan import FitSpec, Fold, candidate_groups, search_chains
-from sensitune.study.spreading import spread
+from sensitune.study.fit import FitAttempt, FitSpec, FitWork, run_chains
+from sensitune.study.search import chain_groups, fold_chains, spread
+from sensitune.study.strategies import Proposal
+from sensitune.tasks.data_split import Fold
 
 # Bytes of held-out predictions that a search keeps for `sensitivity_`. Past it, reading that fits again.
 RESPONSE_BUDGET = 1 << 28
@@ -33,7 +34,8 @@ def run_fits(
     response_budget: float = RESPONSE_BUDGET,
 ) -> Outcomes:
     jobs = _worker_count(n_jobs)
-    groups = candidate_groups(cast(Any, _Chaining(learner.estimator)), candidates, range(len(candidates)))
+    named = [Candidate("custom", str(number), params, {}) for number, params in enumerate(candidates)]
+    groups = chain_groups(_Chaining(learner.estimator).chain_place, named, range(len(named)))
     learner = replace(learner, share=len(groups) < len(candidates))
     reraise = learner.scoring.error_score == "raise"
     observe: Any = learner.observe
@@ -49,13 +51,13 @@ def run_fits(
         cluster=cluster,
         inner_threads=max(1, usable_cores() // jobs) if jobs > 1 else 1,
     ) as executor:
-        chains = spread(search_chains(candidates, groups, folds), executor.workers)
-        for finished in executor.run(work, chains):
-            spec, outcome = chains[finished.task][finished.step], finished.output
-            if isinstance(outcome, Lost):
+        chains = spread(fold_chains(list(map(Proposal, named)), groups, folds), executor.workers)
+        for chain, step, output in run_chains(executor, work, chains):
+            spec, outcome = chains[chain][step], cast(Any, output)
+            if isinstance(output, FitAttempt):
                 if reraise:
-                    raise SensituneError(f"The fit of {spec.params} was lost: {outcome.reason}.")
-                outcome = Outcome(Attempt(error=outcome.reason))
+                    raise SensituneError(f"The fit of {spec.candidate.params} was lost: {output.error}.")
+                outcome = Outcome(output)
             if scored := outcome.attempt.observed:
                 kept += sum(getattr(each, "nbytes", 0) for each in scored.responses.values())
                 if kept > response_budget:
@@ -83,8 +85,8 @@ class _Chaining:
         return chain_place(keys, params) if keys else (object(), 0.0)
 
 
-def _progress_line(spec: FitSpec, attempt: Attempt, folds: int, *, with_scores: bool) -> str:
-    parts = [", ".join(f"{name}={value}" for name, value in sorted(spec.params.items()))]
+def _progress_line(spec: FitSpec, attempt: FitAttempt, folds: int, *, with_scores: bool) -> str:
+    parts = [", ".join(f"{name}={value}" for name, value in sorted(spec.candidate.params.items()))]
     if attempt.error is not None:
         parts.append(f"failed: {attempt.error}")
     elif with_scores:

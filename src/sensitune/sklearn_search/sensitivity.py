@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
+from sensitune.api.analyses import task_of
 from sensitune.api.result import Result
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions, Truth
@@ -16,9 +17,8 @@ from sensitune.core.summary import Finding, Summary
 from sensitune.core.types import Params
 from sensitune.data.arrays import corpus_from_arrays
 from sensitune.data.checks import check
-from sensitune.models.choosing import task_of
 from sensitune.models.estimator.answers import Answers
-from sensitune.models.estimator.model import name_of
+from sensitune.models.estimator.family import EstimatorFamily, name_of
 from sensitune.models.estimator.settings import configured
 from sensitune.sklearn_search.fits import Outcome, Scored
 from sensitune.sklearn_search.metric import metric_for, scorer_name
@@ -26,13 +26,13 @@ from sensitune.sklearn_search.record import NoSensitivity, Searched
 from sensitune.sklearn_search.scoring import SINGLE, Scoring
 from sensitune.stats import inputs
 from sensitune.stats.search import summarise_search
-from sensitune.study.keys import versions
+from sensitune.study.config import Config
 from sensitune.study.notation import plain
-from sensitune.study.pooling import pooled_truth
-from sensitune.study.scoring import Scorings
-from sensitune.study.sets import Sets
-from sensitune.study.settings import Settings
-from sensitune.study.summarising import describe_data, outline
+from sensitune.study.scoring import resolve_scoring
+from sensitune.study.study import library_versions
+from sensitune.study.summary import empty_summary
+from sensitune.tasks.data_split import DataSplit
+from sensitune.tasks.evaluation import OutOfFold
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Evidence:
 
     outline: Summary
     truth: Truth
-    trials: list[inputs.Trial]
+    trials: list[inputs.PooledTrial]
     scoring: inputs.Scoring
     candidates: list[Params]
     best: int | None
@@ -55,9 +55,9 @@ class Evidence:
 def gather(searched: Searched, *, thorough: bool) -> Evidence:
     """Only when `thorough` is the data checked, and are fits repeated for predictions that were not kept."""
     learner, sets = searched.learner, _sets(searched)
-    truth = pooled_truth(sets.train_answers.truth, np.concatenate([fold.held for fold in searched.folds]))
+    truth = OutOfFold(sets.train_gold, [fold.validation for fold in searched.folds]).truth
     metric, findings = metric_for(searched.scoring, learner.scoring.scorers.get(searched.metric), truth)
-    scorings = Scorings.of(Settings.from_layers(metric), sets)
+    scorings = resolve_scoring(Config.from_layers(metric), sets.train_gold.truth)
     outcomes, needs = searched.outcomes, scorings.metric.needs
     scored = [each.attempt.observed for row in outcomes for each in row if each.attempt.observed]
     repeated = not all(_serves(each.responses, needs) for each in scored)
@@ -68,16 +68,16 @@ def gather(searched: Searched, *, thorough: bool) -> Evidence:
         outcomes = searched.rerun(
             replace(learner, scoring=asking, score_params={SINGLE: {}}, train_scores=False)
         )
-    answers = Answers(truth.task, truth.labels)
+    answers = Answers(truth.task.name, truth.labels)
     trials = [_trial(*each, answers, needs) for each in zip(searched.candidates, outcomes, strict=True)]
     if learner.train_scores and not findings:
         rows = zip(trials, searched.outcomes, strict=True)
         trials = [replace(trial, train_score=_train_score(row, searched.metric)) for trial, row in rows]
-    summary = outline(scorings, truth.task, name_of(learner.estimator), describe_data(sets))
+    summary = empty_summary(scorings, truth.task.name, name_of(learner.estimator), sets.describe())
     fits = len(searched.candidates) * len(searched.folds)
     summary["fits"] = {"run": fits * (1 + repeated), "reused": 0, "failed": fits - len(scored)}
     summary["findings"] = [*findings, *(check(sets.train, None) if thorough else ())]
-    summary["versions"] = versions(built_in=False)
+    summary["versions"] = library_versions(EstimatorFamily.libraries)
     return Evidence(summary, truth, trials, scorings.search, searched.candidates, searched.best)
 
 
@@ -101,7 +101,7 @@ def summarised(evidence: Evidence) -> Result:
     return Result(summary, best_params=evidence.candidates[best])
 
 
-def _sets(searched: Searched) -> Sets:
+def _sets(searched: Searched) -> DataSplit:
     # A pipeline's last stage may be left for the candidates to fill.
     estimator = configured(searched.learner.estimator, searched.candidates[0])
     sample = searched.learner.sample
@@ -116,7 +116,7 @@ def _sets(searched: Searched) -> Sets:
         raise NoSensitivity(f"This search has no sensitivity_. {error}") from error
     if len(corpus) < len(sample):
         raise NoSensitivity("sensitivity_ needs a label for every row, and some are empty. Leave those out.")
-    return Sets(corpus, None)
+    return DataSplit(corpus, None)
 
 
 def _serves(responses: dict[str, Any], needs: str) -> bool:
@@ -124,7 +124,7 @@ def _serves(responses: dict[str, Any], needs: str) -> bool:
     return not wanted.get(needs, {"predict_proba", "decision_function"}).isdisjoint(responses)
 
 
-def _trial(params: Params, row: list[Outcome], answers: Answers, needs: str) -> inputs.Trial:
+def _trial(params: Params, row: list[Outcome], answers: Answers, needs: str) -> inputs.PooledTrial:
     error = next((outcome.attempt.error for outcome in row if outcome.attempt.error), None)
     if error is None:
         try:
@@ -134,8 +134,8 @@ def _trial(params: Params, row: list[Outcome], answers: Answers, needs: str) -> 
         else:
             warned = [category for outcome in row for category, _ in outcome.warnings]
             converged = not any(issubclass(category, ConvergenceWarning) for category in warned)
-            return inputs.Trial(plain(params), Predictions.join(parts), converged=converged)
-    return inputs.Trial(plain(params), None, error=error)
+            return inputs.PooledTrial(plain(params), Predictions.join(parts), converged=converged)
+    return inputs.PooledTrial(plain(params), None, error=error)
 
 
 def _predictions(scored: Scored, answers: Answers, needs: str) -> Predictions:

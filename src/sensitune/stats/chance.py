@@ -17,7 +17,7 @@ def beats_chance(bootstrap: Bootstrap, model: Predictions, draws: Draws, false_a
 
     Without this, a model that merely spreads its guesses over more labels would count as better by macro-F1.
     """
-    if bootstrap.truth.task == "extraction":
+    if bootstrap.truth.task.has_spans:
         return draws.value > 0
     chance = Draws.mean(bootstrap.draws(list(_shuffled(bootstrap, model))))
     lead = bootstrap.scale.sign * (draws.value - chance.value)
@@ -29,7 +29,7 @@ def beats_chance(bootstrap: Bootstrap, model: Predictions, draws: Draws, false_a
 def guesswork(bootstrap: Bootstrap, model: Predictions, score: float) -> float:
     """What a share lacks of perfection, as a part of what guessing lacks. 0 for other metrics."""
     truth, scale = bootstrap.truth, bootstrap.scale
-    if not scale.is_share or truth.task == "extraction":
+    if not scale.is_share or truth.task.has_spans:
         return 0.0
     chance = plain_value(
         bootstrap.metric, truth, next(_shuffled(bootstrap, model)), bootstrap.resamples.plain

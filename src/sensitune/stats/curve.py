@@ -6,7 +6,7 @@ import numpy as np
 
 from sensitune.core.errors import SensituneError
 from sensitune.core.predictions import Truth
-from sensitune.core.summary import CurveSummary, Forecast, Step, Trained
+from sensitune.core.summary import CurveSummary, ExperimentScore, Forecast, Step
 from sensitune.stats.bootstrap import Bootstrap
 from sensitune.stats.chance import beats_chance
 from sensitune.stats.families.base import defined_mean
@@ -59,7 +59,7 @@ def summarise_curve(truth: Truth, curve: Curve, scoring: Scoring, questions: Que
 
 
 def _step(bootstrap: Bootstrap, point: Point, full: Point) -> Step:
-    experiments: list[Trained] = [
+    experiments: list[ExperimentScore] = [
         {
             "experiment": measured.experiment,
             "size": measured.size,

@@ -22,7 +22,7 @@ class Scoring:
 
 
 @dataclass(frozen=True)
-class Trial:
+class PooledTrial:
     """A candidate and its pooled out-of-fold predictions, or the reason that it has none."""
 
     params: Params

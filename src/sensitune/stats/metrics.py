@@ -8,7 +8,7 @@ from typing import get_args
 
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Truth
-from sensitune.core.types import TaskType
+from sensitune.core.task import TaskCoding
 from sensitune.stats.families.base import Metric
 from sensitune.stats.families.custom import Custom
 from sensitune.stats.families.labels import AveragedRatio, Correlation, DocumentShare, PooledRatio, Ratio
@@ -17,25 +17,9 @@ from sensitune.stats.families.ranking import Area
 from sensitune.stats.inputs import Scoring
 from sensitune.stats.scale import LOSS, NEGATED_LOSS, Scale
 
-# Each task's default comes first.
-_USUAL: dict[TaskType, tuple[str, ...]] = {
-    "classification": ("f1_macro", "accuracy", "balanced_accuracy", "precision_macro", "recall_macro"),
-    "multilabel": ("f1_macro", "f1_micro", "precision_micro", "recall_micro", "accuracy"),
-    "regression": ("r2", "mean_absolute_error", "root_mean_squared_error"),
-    "extraction": ("f1_micro", "precision_micro", "recall_micro", "f1_macro", "accuracy"),
-}
 
-
-def default_metric(task: TaskType) -> str:
-    return _USUAL[task][0]
-
-
-def usual_metrics(task: TaskType) -> list[str]:
-    return list(_USUAL[task])
-
-
-def resolve_metric(metric: str | Callable[..., float], task: TaskType) -> Metric:
-    if callable(metric) and task != "extraction":
+def resolve_metric(metric: str | Callable[..., float], task: TaskCoding) -> Metric:
+    if callable(metric) and not task.has_spans:
         return Custom.of(metric)
     known = named_metrics(task)
     if not isinstance(metric, str) or metric not in known:
@@ -45,26 +29,26 @@ def resolve_metric(metric: str | Callable[..., float], task: TaskType) -> Metric
 
 
 def bound_metric(truth: Truth, scoring: Scoring) -> Metric:
-    """Raises `InputError` if the metric does not suit the labels, as `f1` with three classes."""
+    """Raise `InputError` if the metric does not suit the labels, as `f1` with three classes."""
     return resolve_metric(scoring.metric, truth.task).bind(truth, scoring.positive)
 
 
 @cache
-def named_metrics(task: TaskType) -> dict[str, Metric]:
-    metrics = _regression_metrics() if task == "regression" else _label_metrics(task)
+def named_metrics(task: TaskCoding) -> dict[str, Metric]:
+    metrics = _label_metrics(task) if task.has_labels else _regression_metrics()
     return {metric.name: metric for metric in metrics}
 
 
-def _label_metrics(task: TaskType) -> Iterator[Metric]:
+def _label_metrics(task: TaskCoding) -> Iterator[Metric]:
     for ratio in get_args(Ratio):
         yield PooledRatio(name=f"{ratio}_micro", ratio=ratio)
         yield AveragedRatio(name=f"{ratio}_macro", ratio=ratio, average="macro")
         yield AveragedRatio(name=f"{ratio}_weighted", ratio=ratio, average="weighted")
-        if task == "multilabel":
+        if task.label_sets:
             yield DocumentShare(name=f"{ratio}_samples", ratio=ratio)
         else:
-            yield PooledRatio(name=ratio, ratio=ratio, binary=task == "classification")
-    if task == "extraction":
+            yield PooledRatio(name=ratio, ratio=ratio, binary=task.single_label)
+    if task.has_spans:
         yield PooledRatio(name="accuracy", ratio="jaccard")
         return
     yield DocumentShare(name="accuracy")
@@ -72,7 +56,7 @@ def _label_metrics(task: TaskType) -> Iterator[Metric]:
     yield Area(name="roc_auc_ovr", curve="roc")
     yield Area(name="roc_auc_ovr_weighted", curve="roc", weighted=True)
     yield Area(name="average_precision", curve="precision")
-    if task == "classification":
+    if task.single_label:
         yield AveragedRatio(name="balanced_accuracy", ratio="recall", average="gold")
         yield from (Correlation(name=name, scale=Scale(1.0, -1.0)) for name in ("matthews_corrcoef", "mcc"))
         yield from _forms(Loss(name="log_loss", scale=LOSS, loss="log", needs="probabilities"))

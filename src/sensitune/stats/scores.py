@@ -10,7 +10,7 @@ from sensitune.core.summary import Estimate
 from sensitune.stats.bootstrap import Bootstrap, plain_value
 from sensitune.stats.inputs import Scoring
 from sensitune.stats.intervals import difference_estimate, finite, score_estimate
-from sensitune.stats.metrics import bound_metric, resolve_metric, usual_metrics
+from sensitune.stats.metrics import bound_metric, resolve_metric
 from sensitune.stats.resamples import Counts
 
 
@@ -27,7 +27,7 @@ def estimate(truth: Truth, predictions: Predictions, scoring: Scoring) -> Estima
 def score_table(truth: Truth, predictions: Predictions, scoring: Scoring) -> dict[str, Estimate]:
     """The chosen metric, then the task's other usual ones."""
     metrics = {resolve_metric(scoring.metric, truth.task).name: scoring.metric}
-    metrics |= {name: name for name in usual_metrics(truth.task) if name not in metrics}
+    metrics |= {name: name for name in truth.task.usual_metrics if name not in metrics}
     return {
         name: estimate(truth, predictions, replace(scoring, metric=metric))
         for name, metric in metrics.items()
@@ -42,20 +42,10 @@ def paired_differences(truth: Truth, models: Sequence[Predictions], scoring: Sco
 
 
 def confusions(truth: Truth, predictions: Predictions, limit: int) -> list[tuple[int, int, list[int]]]:
-    """The commonest mistakes as (gold label, predicted label, rows).
-
-    With several labels a document, a mistake is a missed label beside a wrongly given one.
-    """
-    gold, said, labels = truth.values, predictions.values, len(truth.labels)
-    if truth.task == "classification":
-        rows = np.flatnonzero(gold != said)
-        pairs = gold[rows].astype(np.intp) * labels + said[rows]
-    elif truth.task == "multilabel":
-        documents, missed = np.nonzero(gold & ~said)
-        entries, given = np.nonzero((said & ~gold)[documents])
-        rows, pairs = documents[entries], missed[entries] * labels + given
-    else:
-        return []
+    """Return the commonest confusions as (gold label, predicted label, rows)."""
+    rows, gold, predicted = truth.task.confusions(truth.values, predictions.values)
+    labels = len(truth.labels)
+    pairs = gold.astype(np.intp) * labels + predicted
     distinct, counts = np.unique(pairs, return_counts=True)
     commonest = distinct[np.argsort(-counts, kind="stable")[:limit]].tolist()
     return [(pair // labels, pair % labels, rows[pairs == pair].tolist()) for pair in commonest]

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Truth
-from sensitune.core.summary import Candidate, SearchSummary
+from sensitune.core.summary import CandidateSummary, SearchSummary
 from sensitune.stats.bootstrap import Bootstrap
 from sensitune.stats.chance import beats_chance, guesswork
 from sensitune.stats.families.base import Metric
-from sensitune.stats.inputs import Scoring, Trial
+from sensitune.stats.inputs import PooledTrial, Scoring
 from sensitune.stats.intervals import batch_range, finite, score_estimate, spanning
 from sensitune.stats.metrics import bound_metric
 from sensitune.stats.scores import plain_score
@@ -23,38 +24,40 @@ from sensitune.stats.settings.importance import influence
 CHANCE_ALARMS = 0.005
 
 
-def rank(truth: Truth, trials: Sequence[Trial], scoring: Scoring) -> list[int | None]:
-    """1 for the best candidate; None for one with no score. Of equal scores the earlier ranks higher."""
-    metric = bound_metric(truth, scoring)
-    scores = {
-        position: score
-        for position, trial in enumerate(trials)
-        if trial.predictions is not None
-        and (score := plain_score(truth, trial.predictions, scoring)) is not None
-    }
-    if not scores:
+def best_trial(truth: Truth, trials: Sequence[PooledTrial], scoring: Scoring) -> int:
+    """Return the position of the best trial. Of equal scores the earlier wins."""
+    scores = [trial.predictions and plain_score(truth, trial.predictions, scoring) for trial in trials]
+    return _ranks(trials, scores, bound_metric(truth, scoring)).index(1)
+
+
+def _ranks(trials: Sequence[PooledTrial], scores: Sequence[Any], metric: Metric) -> list[int | None]:
+    """Return 1 for the best score, and None where there is none. Raises `InputError` if all are None."""
+    scored = [position for position, score in enumerate(scores) if score is not None]
+    if not scored:
         reasons = Counter(_failure(trial, metric) for trial in trials).most_common(5)
         listed = "".join(f"\n- {count} of {len(trials)}: {reason}" for reason, count in reasons)
         raise InputError(
             f"No candidate has a finite score. Correct the values, the model or the metric.{listed}"
         )
     # Twelve digits: scores that differ by the order of a sum are equal.
-    order = sorted(scores, key=lambda position: float(f"{-metric.scale.sign * scores[position]:.12e}"))
+    order = sorted(scored, key=lambda position: float(f"{-metric.scale.sign * scores[position]:.12e}"))
     ranks = {position: place for place, position in enumerate(order, 1)}
     return [ranks.get(position) for position in range(len(trials))]
 
 
 def summarise_search(
-    truth: Truth, trials: Sequence[Trial], scoring: Scoring, winner: int | None = None
+    truth: Truth, trials: Sequence[PooledTrial], scoring: Scoring, winner: int | None = None
 ) -> SearchSummary:
-    """`winner` is the candidate to describe as the best, if it was picked by another metric."""
-    ranks = rank(truth, trials, scoring)
+    """Score, rank and compare the trials. `winner` names the best one, if another metric picked it."""
     bootstrap = Bootstrap(truth, scoring)
+    predicted = {at: trial.predictions for at, trial in enumerate(trials) if trial.predictions is not None}
+    drawn = dict(zip(predicted, bootstrap.draws(list(predicted.values())) if predicted else (), strict=True))
+    scores = [finite(drawn[at].value) if at in drawn else None for at in range(len(trials))]
+    ranks = _ranks(trials, scores, bootstrap.metric)
     candidates = [_unranked(trial, bootstrap.metric) for trial in trials]
     ranked = [position for position, place in enumerate(ranks) if place]
-    models = [model for position in ranked if (model := trials[position].predictions) is not None]
-    best = ranked.index(ranks.index(1))
-    draws, batches = bootstrap.draws(models), bootstrap.batches(models)
+    models, best = [predicted[at] for at in ranked], ranked.index(ranks.index(1))
+    draws, batches = [drawn[at] for at in ranked], bootstrap.batches(models)
     tied = tied_with_best(bootstrap, draws, best)
     for row, position in enumerate(ranked):
         candidates[position].update(
@@ -93,7 +96,7 @@ def summarise_search(
     }
 
 
-def _unranked(trial: Trial, metric: Metric) -> Candidate:
+def _unranked(trial: PooledTrial, metric: Metric) -> CandidateSummary:
     return {
         "params": trial.params,
         "score": spanning(np.nan),
@@ -106,7 +109,7 @@ def _unranked(trial: Trial, metric: Metric) -> Candidate:
     }
 
 
-def _failure(trial: Trial, metric: Metric) -> str:
+def _failure(trial: PooledTrial, metric: Metric) -> str:
     if trial.predictions is None:
         return trial.error or "The fit gave no predictions."
     if not metric.can_score(trial.predictions):

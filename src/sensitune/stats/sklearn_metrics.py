@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from sensitune.core.errors import InputError
-from sensitune.core.types import TaskType
+from sensitune.core.task import TaskCoding
 from sensitune.stats.metrics import named_metrics
 
 # Options, as a scorer prints them, that our metrics of the same name have too.
@@ -14,7 +14,7 @@ _OUR_OPTIONS = {"pos_label=None", "zero_division=0", "zero_division=0.0", "avera
 _READS_VALUES = "response_method='predict'"
 
 
-def as_metric(metric: Any, task: TaskType) -> Any:
+def as_metric(metric: Any, task: TaskCoding) -> Any:
     """Our name for it where there is one: that knows what to read, and needs no call for each resample.
 
     Any other scorer becomes a function of true and predicted values, and anything else stays as it is.
@@ -45,7 +45,7 @@ def _name(function: str, options: set[str]) -> str:
     return "_".join([function.removesuffix("_score"), *endings])
 
 
-def _scorer_name(scorer: Any, function: str, arguments: str, task: TaskType) -> str | None:
+def _scorer_name(scorer: Any, function: str, arguments: str, task: TaskCoding) -> str | None:
     from sklearn import metrics
 
     if not any(held is getattr(metrics, function, scorer) for held in vars(scorer).values()):

@@ -1,4 +1,4 @@
-"""Files that are either whole or absent.
+"""Writes files so that each is either whole or absent, and reads them back.
 
 A state is a safetensors file. The tensor "state" holds its JSON, in which each array is a reference to
 another tensor. The tensor "crc32" reveals what a power cut tore, so no file has to be synced.
@@ -68,8 +68,31 @@ def write_state(path: str | Path, state: State) -> None:
     write_file(path, save({**tensors, "crc32": np.array([_checksum(tensors)], np.uint32)}))
 
 
+def link_file(stored: Path, link: Path) -> None:
+    """Give a file a second name, or copy it on file systems that have no hard links."""
+    try:
+        link.hardlink_to(stored)
+    except OSError:
+        write_file(link, read_bytes(stored))
+
+
+def read_bytes(path: str | Path) -> bytes:
+    """Return a file's content. Only a missing file raises `OSError`; other failures are explained."""
+    try:
+        return Path(path).read_bytes()
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        raise SensituneError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+
+
 def read_state(path: str | Path) -> State:
-    """What `write_state` stored, with lists for tuples. Runs no code from the file."""
+    """Return what `write_state` stored, with lists for tuples. Runs no code from the file."""
+    return parse_state(read_bytes(path), path)
+
+
+def parse_state(content: bytes, path: str | Path) -> State:
+    """Like `read_state`, for content that has been read already. `path` is for the error message."""
 
     def resolved(entry: State) -> Any:
         if _REFERENCE not in entry:
@@ -77,14 +100,10 @@ def read_state(path: str | Path) -> State:
         return tensors[entry[_REFERENCE]].ravel().view(entry["dtype"]).reshape(entry["shape"])
 
     try:
-        tensors = load(Path(path).read_bytes())
+        tensors = load(content)
         if tensors.pop("crc32").tolist() != [_checksum(tensors)]:
             raise ValueError("wrong checksum")
         return json.loads(tensors["state"].tobytes(), object_hook=resolved)
-    except FileNotFoundError:
-        raise
-    except OSError as error:
-        raise SensituneError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
     except (SafetensorError, ValueError, TypeError, LookupError, RecursionError) as error:
         raise DamagedFile(
             f"{path} is damaged: it was cut short or altered. Repeat the command that made it."

@@ -1,11 +1,16 @@
-"""The run folder: whose it is, which data it holds, and who may write to it."""
+"""The run folder: which data it belongs to, who may write to it, and how a run is published whole.
+
+A run's files are first written to a staging folder. Renaming that folder is the one step that publishes
+them: whoever opens the run after that finishes moving them into place, if the writer was killed.
+"""
 
 import json
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sensitune.core.errors import InputError, SensituneError
 from sensitune.core.version import RUN_FORMAT, __version__
@@ -16,8 +21,35 @@ MARKER = "sensitune-run.json"
 SPARE_MARKER = ".sensitune-run.json"
 # Made first, so it also shows that a folder whose creation was cut short is ours.
 LOCK = ".sensitune-lock"
-# It states its format too.
-SUMMARY = "summary.json"
+SUMMARY_FILE = "summary.json"
+REPORT_FILE = "report.html"
+_STAGING = ".staging" + PARTIAL_SUFFIX
+# What publishing replaces, by the name that the staging folder is given. Users' own files stay.
+_REPORT_FILES = [
+    SUMMARY_FILE,
+    REPORT_FILE,
+    "dataset/bootstrapping/**/*.csv",
+    "hyperparameters/bootstrapping/**/*.csv",
+]
+_REPLACED = {
+    ".sensitune-new-report": _REPORT_FILES,
+    ".sensitune-new-run": [
+        *_REPORT_FILES,
+        "manifest.safetensors",
+        "ledger.safetensors",
+        *(
+            f"{model}/{name}"
+            for model in ("model", "dataset/experiment_*/step_*", "dataset/experiment_*/ladder_*")
+            for name in ("model.json", "model.safetensors", "training_rows.npy", "predictions.jsonl")
+        ),
+    ],
+}
+# Its name once the old files are gone.
+_MOVING = ".sensitune-moving"
+# How long a reader waits for a writer that is moving files into place.
+_PUBLISHING_SECONDS = 60
+
+Value = TypeVar("Value")
 
 
 @contextmanager
@@ -28,22 +60,63 @@ def claim(path: str | Path, fingerprints: dict[str, str] | None) -> Iterator[Pat
     must be a run already, of any data.
     """
     folder = Path(path)
-    if fingerprints is None:
-        require_run(folder)
-    else:
+    if fingerprints is not None:
         _create_unless_foreign(folder)
-        require_self_contained(folder)
+    elif not _has_marker(folder):
+        raise _not_a_run(folder)
+    leftovers = require_self_contained(folder)
     with _locked(folder):
         markers = _read_markers(folder) if fingerprints is None or _has_content(folder) else []
-        if not markers:
-            marker = {"format": RUN_FORMAT, "sensitune": __version__, "fingerprints": fingerprints}
-        else:
+        if markers:
             marker = markers[0] if fingerprints is None else _of_same_data(folder, markers, fingerprints)
-        _remove_partial_files(folder)
+            fingerprints = marker["fingerprints"]
+        _finish_publishing(folder)
+        for leftover in leftovers:
+            shutil.rmtree(leftover, ignore_errors=True)
+            with suppress(OSError):
+                leftover.unlink()
+        marker = {"format": RUN_FORMAT, "sensitune": __version__, "fingerprints": fingerprints}
         for name in (MARKER, SPARE_MARKER):
             if _parse_marker(folder / name) != marker:
                 write_file(folder / name, json.dumps(marker, indent=2) + "\n")
         yield folder
+
+
+@contextmanager
+def publishing(folder: Path, *, whole_run: bool) -> Iterator[Path]:
+    """Yield a staging folder whose files then replace the run's, all or none. The caller holds the lock.
+
+    Unless `whole_run` is set, only the summary, the report and the CSV files are replaced.
+    """
+    stage = folder / _STAGING
+    shutil.rmtree(stage, ignore_errors=True)
+    try:
+        yield stage
+        stage.rename(folder / list(_REPLACED)[whole_run])
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+    _finish_publishing(folder)
+
+
+def read_published(folder: Path, read: Callable[[Path], Value]) -> Value:
+    """Return what `read` makes of the folder at a time when all its files are those of one run."""
+    while True:
+        if _is_publishing(folder):
+            with _locked(folder, _PUBLISHING_SECONDS):
+                _finish_publishing(folder)
+        before, outcome = _version(folder), None
+        try:
+            value = read(folder)
+        except (SensituneError, OSError) as error:
+            outcome = error
+        if not _is_publishing(folder) and _version(folder) == before:
+            if outcome is not None:
+                raise outcome
+            return value
+
+
+def unfinished(folder: Path) -> InputError:
+    return InputError(f"The run in {folder} has not finished. Repeat its command to continue it.")
 
 
 def require_run(path: str | Path) -> Path:
@@ -56,22 +129,27 @@ def require_run(path: str | Path) -> Path:
     return folder
 
 
-def require_self_contained(folder: Path) -> None:
-    """A folder from a stranger must not lead a read or a write elsewhere, nor hold a pipe that blocks one."""
+def require_self_contained(folder: Path) -> list[Path]:
+    """Refuse a folder with a link that leads elsewhere, or a pipe. Return what killed writers left in it."""
+    leftovers = []
     for entry in _entries(folder):
         if entry.is_symlink():
             sound = Path(os.path.realpath(entry)).is_relative_to(folder.resolve())
         else:
             sound = entry.is_file() or entry.is_dir()
-        if not sound:
+        # A writer may have renamed it meanwhile.
+        if not sound and os.path.lexists(entry):
             raise InputError(
                 f"{entry.path} leads outside the run, or is not a plain file. "
                 "Remove it, or replace it with a copy of what it stands for."
             )
+        if entry.name.endswith(PARTIAL_SUFFIX):
+            leftovers.append(Path(entry))
+    return leftovers
 
 
 def inside(folder: Path, name: str | Path) -> Path:
-    """`folder / name`, for a name that was built from what a run folder says."""
+    """Return `folder / name`, after checking that a name taken from a run's files does not lead outside."""
     if Path(name).anchor or ".." in Path(name).parts:
         raise DamagedFile(
             f"{folder} is damaged: it refers to {name}, outside itself. Delete it, and run again."
@@ -79,14 +157,55 @@ def inside(folder: Path, name: str | Path) -> Path:
     return folder / name
 
 
+def enclosing_run(path: Path) -> Path | None:
+    """Return the run folder that is, or contains, `path`."""
+    folders = (path, *path.resolve().parents) if path.exists() else ()
+    return next(filter(_has_marker, folders), None)
+
+
 def find_run(path: str | Path) -> Path:
-    """The run folder that is, or contains, `path`."""
-    start = Path(path)
-    if start.exists():
-        for folder in (start, *start.resolve().parents):
-            if _has_marker(folder):
-                return require_run(folder)
-    raise _not_a_run(start)
+    """Return the run folder that is, or contains, `path`, checked as by `require_run`."""
+    return require_run(enclosing_run(Path(path)) or path)
+
+
+def _is_publishing(folder: Path) -> bool:
+    return any((folder / name).is_dir() for name in (*_REPLACED, _MOVING))
+
+
+def _version(folder: Path) -> tuple[int, int] | None:
+    """Return a value that changes whenever the folder's files are replaced."""
+    with suppress(OSError):
+        status = (folder / SUMMARY_FILE).stat()
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+def _finish_publishing(folder: Path) -> None:
+    """Replace the run's files with the staged ones. It can be repeated from wherever it was stopped."""
+    moving = folder / _MOVING
+    try:
+        for name, patterns in _REPLACED.items():
+            if (folder / name).is_dir():
+                _remove(folder, patterns)
+                (folder / name).rename(moving)
+        if moving.is_dir():
+            files = [Path(entry) for entry in _entries(moving) if not entry.is_dir()]
+            # The summary comes last, so that other programs can take a folder that has one for complete.
+            for file in sorted(files, key=lambda file: file.name == SUMMARY_FILE):
+                place = folder / file.relative_to(moving)
+                place.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(place)
+            shutil.rmtree(moving)
+    except OSError as error:
+        raise cannot_write(error.filename or folder, error) from error
+
+
+def _remove(folder: Path, patterns: list[str]) -> None:
+    for path in [path for pattern in patterns for path in folder.glob(pattern)]:
+        path.unlink()
+        with suppress(OSError):
+            for parent in path.relative_to(folder).parents[:-1]:
+                (folder / parent).rmdir()
 
 
 def _not_a_run(path: Path) -> InputError:
@@ -112,12 +231,12 @@ def _create_unless_foreign(folder: Path) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _locked(folder: Path, wait: float = 0) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     lock = FileLock(folder / LOCK)
     try:
-        lock.acquire(blocking=False)
+        lock.acquire(timeout=wait)
     except Timeout:
         raise SensituneError(
             f"Another sensitune process is writing to {folder}. "
@@ -143,8 +262,8 @@ def _has_marker(folder: Path) -> bool:
 
 
 def _read_markers(folder: Path) -> list[dict[str, Any]]:
-    """The sound copies of the marker. Empty only where there is no copy at all."""
-    _parse_marker(folder / SUMMARY)
+    """Return the undamaged copies of the marker, and refuse a newer format, which the summary states too."""
+    _parse_marker(folder / SUMMARY_FILE)
     markers = [marker for name in (MARKER, SPARE_MARKER) if (marker := _parse_marker(folder / name))]
     if not markers and _has_marker(folder):
         raise DamagedFile(
@@ -185,15 +304,8 @@ def _of_same_data(folder: Path, markers: list[dict[str, Any]], given: dict[str, 
     )
 
 
-def _remove_partial_files(folder: Path) -> None:
-    for entry in _entries(folder):
-        if entry.name.endswith(PARTIAL_SUFFIX):
-            with suppress(OSError):
-                Path(entry).unlink()
-
-
 def _entries(folder: str | Path) -> Iterator[os.DirEntry[str]]:
-    """Everything below the folder that we may list. Links are not followed."""
+    """Yield everything below the folder that can be listed, without following links."""
     unlisted = [os.fspath(folder)]
     while unlisted:
         with suppress(OSError), os.scandir(unlisted.pop()) as entries:

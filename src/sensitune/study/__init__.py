@@ -1,1 +1,1 @@
-"""Settings, splits, the fit loop and the two analyses."""
+"""The config, splits, search spaces and strategies, the fit loop, and the two analyses."""

@@ -1,4 +1,4 @@
-"""What a study would cost, from a sample of its chains on growing shares of the data. Nothing is written."""
+"""Estimates a study's time and disk space from a sample of its fits, on growing shares of the data."""
 
 import pickle
 import time
@@ -10,22 +10,20 @@ import numpy as np
 
 from sensitune.core.errors import SensituneError
 from sensitune.core.types import Array, Rows
-from sensitune.models.protocol import Fit
-from sensitune.parallel.executor import Executor, Lost
-from sensitune.study.fitter import work_of
-from sensitune.study.fitting import FitWork
-from sensitune.study.learning import CurvePlan, full_fit
-from sensitune.study.plan import Chain, FitSpec, candidate_groups, search_chains
-from sensitune.study.preparing import Study
-from sensitune.study.workers import executor_for, input_bytes
+from sensitune.models.family import Fit
+from sensitune.parallel import Executor
+from sensitune.study.fit import Chain, FitAttempt, FitSpec, FitWork, run_chains
+from sensitune.study.learning_curve import CurvePlan, full_fit
+from sensitune.study.search import chain_groups, fold_chains
+from sensitune.study.study import FamilyPlan, Study, input_bytes
 
 # Each round of trials has this many times the rows of the one before, until its fits take ROUND_SECONDS.
 GROWTH = 4
 ROUND_SECONDS = 3.0
 FEWEST_ROWS = 150
 TRIED_CHAINS = 6
-# Of a chain. A warm fit is quick only after its neighbour, so built-in models try more.
-TRIED_STEPS = {"custom": 4, "built in": 9}
+# Of a chain. A warm fit is quick only after its neighbour, so more of those are tried.
+TRIED_STEPS, TRIED_WARM_STEPS = 4, 9
 STEEPEST_POWER = 2.5
 # Starting, the statistics and the report.
 SECONDS_BESIDE_FITS = 1.0
@@ -55,60 +53,61 @@ class _Stage:
 
 @dataclass(frozen=True)
 class _Metered:
-    """Gives a fit's error, its seconds and the bytes that would be stored of it."""
+    """Runs a fit, and observes in its place the seconds that it took and the bytes that would be stored."""
 
     work: FitWork
 
-    def __call__(
-        self, spec: FitSpec, previous: Fit | None
-    ) -> tuple[tuple[str | None, float, int], Fit | None]:
+    def __call__(self, spec: FitSpec, previous: Fit | None) -> tuple[FitAttempt, Fit | None]:
         started = time.perf_counter()
         attempt, fit = self.work(spec, previous)
-        return (attempt.error, time.perf_counter() - started, len(pickle.dumps(attempt.observed))), fit
+        cost = time.perf_counter() - started, len(pickle.dumps(attempt.observed))
+        return replace(attempt, observed=cost), fit
 
 
 def estimate_study(study: Study) -> Cost:
-    stages = _stages(study)
-    with executor_for(study) as executor:
-        costs, workers = _extrapolated(study, stages, executor), executor.workers
+    (plan,) = study.plans
+    stages = _stages(plan)
+    with plan.executor() as executor:
+        costs, workers = _extrapolated(plan, stages, executor), executor.workers
     lanes = [min(workers, len(stage.chains)) for stage in stages]
-    seconds = (
-        sum(costs[:, 0] / lanes) + SECONDS_BESIDE_FITS + PROCESS_START_SECONDS * (not study.model.built_in)
-    )
+    starting = SECONDS_BESIDE_FITS + PROCESS_START_SECONDS * (not plan.family.thread_safe)
     fits = [sum(map(len, stage.chains)) for stage in stages]
-    published = PAGE_BYTES + BYTES_PER_PREDICTION_LINE * len(study.sets.test or ()) * fits[-1]
-    disk = costs[:, 1].sum() + input_bytes(study.sets.source.inputs) + published
-    return Cost(sum(fits), float(seconds), round(disk), max(lanes))
+    published = PAGE_BYTES + BYTES_PER_PREDICTION_LINE * len(study.data.test or ()) * fits[-1]
+    disk = costs[:, 1].sum() + input_bytes(study.data.source.inputs) + published
+    return Cost(sum(fits), float(sum(costs[:, 0] / lanes) + starting), round(disk), max(lanes))
 
 
-def _stages(study: Study) -> list[_Stage]:
-    candidates, stages = study.candidates, []
-    groups = candidate_groups(study.model, candidates, range(len(candidates)))
-    steps = TRIED_STEPS["built in" if study.model.built_in else "custom"]
+def _stages(plan: FamilyPlan) -> list[_Stage]:
+    study, family, proposals, stages = plan.study, plan.family, plan.first_round, []
+    candidates = [proposal.candidate for proposal in proposals]
+    groups = chain_groups(family.chain_position, candidates, range(len(candidates)))
+    steps = TRIED_WARM_STEPS if family.warm_start else TRIED_STEPS
     if study.searches:
         # The last fold is a typical one, and by time the largest.
-        sample = search_chains(candidates, _scattered(groups, TRIED_CHAINS), study.folds[-1:])
-        stages.append(_Stage(search_chains(candidates, groups, study.folds), sample, steps))
+        sample = fold_chains(proposals, _scattered(groups, TRIED_CHAINS), study.folds[-1:])
+        stages.append(_Stage(fold_chains(proposals, groups, study.folds), sample, steps))
     # A few candidates stand in for the winner. Among the built-in solvers, the first usually wins.
-    likely = groups[0] if study.model.built_in else range(len(candidates))
+    likely = groups[0] if family.warm_start else range(len(candidates))
     winners = [candidates[number] for number in _scattered(likely, TRIED_CHAINS // 2)]
-    chains = CurvePlan(study, winners[0]).chains if study.draws_curve else [[full_fit(study, winners[0])]]
+    chains = (
+        CurvePlan(study, family, winners[0]).chains if study.draws_curve else [[full_fit(study, winners[0])]]
+    )
     sample = [
-        [replace(spec, params=winners[number % len(winners)]) for spec in chain]
+        [replace(spec, candidate=winners[number % len(winners)]) for spec in chain]
         for number, chain in enumerate(_scattered(chains[:-1] or chains, TRIED_CHAINS // 2))
     ]
     return [*stages, _Stage(chains, sample, steps)]
 
 
 def _scattered(items: Sequence[Item], count: int) -> list[Item]:
-    """Even spacing could meet the same value of a grid's setting each time. The golden ratio does not."""
+    """Pick items by the golden ratio, since even spacing could meet the same value of a param each time."""
     places = (0.5 + np.arange(count) * (5**0.5 - 1) / 2) % 1 * len(items)
     return list(items) if len(items) <= count else [items[place] for place in np.unique(places.astype(int))]
 
 
-def _extrapolated(study: Study, stages: list[_Stage], executor: Executor) -> Array:
-    """Each stage's seconds of fitting, and bytes stored."""
-    ordering, work = study.splitter.ordering(1), _Metered(work_of(study))
+def _extrapolated(plan: FamilyPlan, stages: list[_Stage], executor: Executor) -> Array:
+    """Return each stage's seconds of fitting and bytes stored, extrapolated to all the rows."""
+    ordering, work = plan.study.splitter.ordering(1), _Metered(plan.work)
     sizes = [len(ordering) // GROWTH, len(ordering)]
     while sizes[0] // GROWTH >= FEWEST_ROWS:
         sizes.insert(0, sizes[0] // GROWTH)
@@ -135,7 +134,7 @@ def _extrapolated(study: Study, stages: list[_Stage], executor: Executor) -> Arr
 def _tried(
     stages: list[_Stage], ordering: Rows, size: int, executor: Executor, work: _Metered
 ) -> tuple[Array, float, list[str]]:
-    """The stages' costs on `size` rows, the trials' own seconds, and their errors if no fit worked."""
+    """Return the stages' costs on `size` rows, the seconds spent, and the errors if no fit worked."""
     kept = np.zeros(len(ordering), bool)
     kept[ordering[:size]] = True
     tasks, weights = [], []
@@ -147,15 +146,14 @@ def _tried(
             # The first fit starts cold. Each later one stands for the fits since the one before it.
             weights.append((number, scale * np.diff(steps, prepend=-1)))
     costs, seconds, errors = np.zeros((len(stages), 2)), 0.0, []
-    for finished in executor.run(work, tasks):
-        (stage_number, weight), output = weights[finished.task], finished.output
-        error, *cost = (output.reason, 0, 0) if isinstance(output, Lost) else output
-        costs[stage_number] += weight[finished.step] * np.array(cost)
+    for chain_number, step, attempt in run_chains(executor, work, tasks):
+        (stage_number, weight), cost = weights[chain_number], attempt.observed or (0, 0)
+        costs[stage_number] += weight[step] * np.array(cost)
         seconds += cost[0]
-        errors.append(error)
+        errors.append(attempt.error or "")
     return costs, seconds, errors if all(errors) else []
 
 
 def _shrunk(spec: FitSpec, kept: Array) -> FitSpec:
-    held = None if spec.held is None else spec.held[kept[spec.held]]
-    return replace(spec, rows=spec.rows[kept[spec.rows]], held=held)
+    validation = None if spec.validation is None else spec.validation[kept[spec.validation]]
+    return replace(spec, rows=spec.rows[kept[spec.rows]], validation=validation)

@@ -1,4 +1,4 @@
-"""Hyperparameter values and ranges as people write them, after `--param` and in TOML."""
+"""Parses and writes hyperparameter values and ranges as people type them, after `--param` and in TOML."""
 
 import ast
 import math
@@ -23,7 +23,7 @@ VALUE = re.compile(r"(?:\([^)]*\)|\[[^\]]*\]|\{[^}]*\}|[^,])+")
 
 @dataclass(frozen=True)
 class Range:
-    """Draws like a SciPy distribution. Both ends are included."""
+    """A range of numbers, both ends included, with the `rvs` method of a SciPy distribution."""
 
     kind: str
     low: float
@@ -88,7 +88,7 @@ def _not_a_range(text: str) -> InputError:
 
 
 def plain(value: Any) -> Any:
-    """The value in JSON's types. Objects become a description that is the same in every process."""
+    """Return the value in JSON's types. Objects become a description that is the same in every process."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, float) and not math.isfinite(value):
@@ -106,5 +106,5 @@ def plain(value: Any) -> Any:
 
 
 def written(value: Any) -> Any:
-    """One value as `parse_value` reads it back from TOML, which has no null and no tuple."""
+    """Return one value as `parse_value` reads it back from TOML, which has no null and no tuple."""
     return repr(value) if value is None or isinstance(value, tuple | dict) else plain(value)

@@ -1,58 +1,74 @@
-"""The settings that concern the statistics, resolved."""
+"""Resolves the metric and the other options of the statistics, for a new run or a stored one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
+from typing import Any
 
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Truth
-from sensitune.core.types import TaskType
+from sensitune.core.task import TaskCoding
 from sensitune.stats.inputs import Questions, Scoring
-from sensitune.stats.metrics import Metric, bound_metric, default_metric
+from sensitune.stats.metrics import Metric, bound_metric
 from sensitune.stats.sklearn_metrics import as_metric
-from sensitune.study.sets import Sets
-from sensitune.study.settings import Settings
+from sensitune.storage.snapshot import Snapshot
+from sensitune.study.config import Config
+from sensitune.tasks.evaluation import StudyScoring
 
 
-@dataclass(frozen=True)
-class Scorings:
-    """Each analysis has its own bootstrap settings."""
+def resolve_scoring(config: Config, truth: Truth) -> StudyScoring:
+    """Raise `InputError` if the metric, the positive label or the target does not suit the labels."""
+    metric, positive, labels = chosen_metric(config, truth.task), config.positive, truth.labels
+    if positive is not None:
+        matches = [label for label in labels if str(label) == str(positive)]
+        if not matches:
+            shown = ", ".join(map(str, labels[:20]))
+            raise InputError(f'--positive "{positive}" is not a training label. Choose one of: {shown}.')
+        positive = matches[0]
+    common = Scoring(metric, config.confidence, seed=config.seed, positive=positive)
+    search, curve = (
+        replace(common, iterations=section.bootstrap_iterations, batch_ratio=section.bootstrap_ratio)
+        for section in (config.hyperparameters, config.dataset)
+    )
+    questions = Questions(config.dataset.add, config.dataset.target, config.dataset.label_cost)
+    bound = bound_metric(truth, common)
+    _require_in_range(questions.target, bound)
+    return StudyScoring(bound, search, curve, questions, config.examples)
 
-    metric: Metric
-    search: Scoring
-    curve: Scoring
-    questions: Questions
 
-    @classmethod
-    def of(cls, settings: Settings, sets: Sets) -> Self:
-        return cls.on(sets.train_answers.truth, settings)
-
-    @classmethod
-    def on(cls, truth: Truth, settings: Settings) -> Self:
-        """Raises `InputError` if the metric or the positive label does not suit the labels."""
-        metric, positive, labels = chosen_metric(settings, truth.task), settings.positive, truth.labels
-        if positive is not None:
-            matches = [label for label in labels if str(label) == str(positive)]
-            if not matches:
-                shown = ", ".join(map(str, labels[:20]))
-                raise InputError(f'--positive "{positive}" is not a training label. Choose one of: {shown}.')
-            positive = matches[0]
-        common = Scoring(metric, settings.confidence, seed=settings.seed, positive=positive)
-        search, curve = (
-            replace(common, iterations=section.bootstrap_iterations, batch_ratio=section.bootstrap_ratio)
-            for section in (settings.hyperparameters, settings.dataset)
+def stored_scoring(run: Snapshot, changes: dict[str, Any]) -> StudyScoring:
+    """Return a stored run's scoring with `changes`, such as another metric, and ready its fits for it."""
+    stored = run.manifest["config"]
+    metric = stored.get("metric")
+    # "module:name" would be imported.
+    if (run.manifest["own_metric"] or ":" in str(metric)) and changes.get("metric") is None:
+        raise InputError(
+            f"{run.folder} was scored by your own function, {metric}, and "
+            "opening a run runs no code. Name a metric with --metric."
         )
-        questions = Questions(settings.dataset.add, settings.dataset.target, settings.dataset.label_cost)
-        bound = bound_metric(truth, common)
-        _require_possible(questions.target, bound)
-        return cls(bound, search, curve, questions)
+    if changes.get("metric") not in (None, metric):
+        # A target is a score on the metric that it was given for.
+        stored = {**stored, "dataset": {**stored["dataset"], "target": None}}
+    scoring = resolve_scoring(Config.from_layers(stored, changes), run.data.train_gold.truth)
+    if scoring.reads_scores and not run.manifest["keeps_scores"]:
+        raise InputError(
+            f"{scoring.metric.name} needs class scores, which a run this large stores only on request. "
+            f"Repeat the run with --metric {scoring.metric.name}."
+        )
+    run.fits.with_scores = scoring.reads_scores
+    return scoring
 
-    @property
-    def reads_scores(self) -> bool:
-        return self.metric.needs != "values"
+
+def chosen_metric(config: Config, task: TaskCoding) -> str | Callable[..., float]:
+    """Return our name for the config's metric, or the user's function."""
+    metric = config.metric or task.usual_metrics[0]
+    if isinstance(metric, str) and ":" in metric:
+        from sensitune.models.estimator.loading import load_function
+
+        metric = load_function(metric)
+    return as_metric(metric, task)
 
 
-def _require_possible(target: float | None, metric: Metric) -> None:
+def _require_in_range(target: float | None, metric: Metric) -> None:
     scale = metric.scale
     if target is not None and scale.clip(target) != target:
         low, high = sorted((scale.best, scale.worst))
@@ -61,12 +77,3 @@ def _require_possible(target: float | None, metric: Metric) -> None:
         raise InputError(
             f"target (--target) cannot be {target:g}: {metric.name} runs from {low:g} to {high:g}. {remedy}"
         )
-
-
-def chosen_metric(settings: Settings, task: TaskType) -> str | Callable[..., float]:
-    metric = settings.metric or default_metric(task)
-    if isinstance(metric, str) and ":" in metric:
-        from sensitune.models.estimator.loading import load_function
-
-        metric = load_function(metric)
-    return as_metric(metric, task)

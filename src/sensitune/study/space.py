@@ -1,26 +1,137 @@
-"""A search space to its list of candidates."""
+"""A family's search space, and the candidates in it."""
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from sensitune.core.errors import InputError
+from sensitune.core.params import param_key
+from sensitune.core.trial import Candidate
 from sensitune.core.types import Params
-from sensitune.models.protocol import Model
-from sensitune.study.notation import Range, parse_value, parse_values, plain
+from sensitune.models.family import Family
+from sensitune.storage.fit_cache import digest
+from sensitune.study.notation import Range, parse_value, parse_values, plain, written
 
-# Each setting's list of values, or a distribution with `rvs`.
+# Each param's list of values, or a distribution with `rvs`.
 Grid: TypeAlias = dict[str, Any]
-MOST_CANDIDATES = 10_000
 # This many draws in a row without a new candidate exhaust a distribution of few values.
 PATIENCE = 2000
 
 
+class Space:
+    """One or more grids of a family's params."""
+
+    def __init__(self, family: Family, grids: list[Grid]) -> None:
+        self.family, self.grids = family, grids
+        self._namer = CandidateNamer(family.name)
+
+    @classmethod
+    def to_search(cls, family: Family, given: Any) -> Self:
+        """Read the user's space. If that only fixes params, the rest of the default space is searched."""
+        default = family.default_space()
+        if given is None and default is None:
+            raise InputError(
+                f"{family.title} has no default grid, so give it a space, with its own parameters' names: "
+                'as in --param C=0.1,1,10 on the command line, or space={"C": [0.1, 1, 10]} from Python. '
+                "In a pipeline a name starts with its step's, as in svc__C."
+            )
+        grids = read_space({} if given is None else given)
+        return cls(family, [read_space(default or {})[0] | grids[0]] if _size(grids) == 1 else grids)
+
+    @classmethod
+    def of_one(cls, family: Family, given: Any) -> Self:
+        """Return the space of an analysis that searches nothing: the defaults, and the params given."""
+        space = cls(family, read_space({} if given is None else given))
+        if space.size != 1:
+            raise InputError(
+                "This analysis trains with one set of settings, so each --param takes one value. "
+                "To choose among several, use `sensitune tune` or `sensitune run`."
+            )
+        params = family.check_params({**family.default_params(), **next(space.combinations())})
+        return cls(family, [{name: [value] for name, value in params.items()}])
+
+    @property
+    def size(self) -> float:
+        """The number of combinations, which is infinite if a param has a continuous range."""
+        return _size(self.grids)
+
+    def combinations(self) -> Iterator[Params]:
+        for grid in self.grids:
+            for values in itertools.product(*(_listed(values) or () for values in grid.values())):
+                yield dict(zip(grid, values, strict=True))
+
+    def draws(self, random: np.random.Generator) -> Iterator[Params]:
+        """Draw params without end, one after another, so that a larger `n_iter` extends a smaller one."""
+        sizes = np.array([_size([grid]) for grid in self.grids], dtype=float)
+        shares = sizes / sizes.sum() if np.isfinite(sizes.sum()) else None
+        while True:
+            grid = self.grids[random.choice(len(self.grids), p=shares)]
+            yield {name: _draw(values, random) for name, values in grid.items()}
+
+    def candidate(self, params: Params) -> Candidate:
+        """Check and type the params, and give them their identity."""
+        return self._namer.candidate(self.family.check_params(params))
+
+    def distinct(self, params: Iterable[Params]) -> Iterator[Candidate]:
+        """Yield each candidate once, and end when only repeats come."""
+        seen: set[Candidate] = set()
+        repeats = 0
+        for candidate in map(self.candidate, params):
+            repeats = repeats + 1 if candidate in seen else 0
+            if repeats > PATIENCE:
+                return
+            if not repeats:
+                seen.add(candidate)
+                yield candidate
+
+    def written(self) -> Any:
+        """Return the space in TOML's types, as `read_space` reads it back."""
+        grids = [
+            {name: plain(v) if hasattr(v, "rvs") else list(map(written, v)) for name, v in grid.items()}
+            for grid in self.grids
+        ]
+        return grids[0] if len(grids) == 1 else grids
+
+
+class CandidateNamer:
+    """Makes candidates, and numbers the values of a param that differ but would be described alike."""
+
+    def __init__(self, family: str) -> None:
+        self._family = family
+        self._descriptions: dict[tuple[str, str], Any] = {}
+        self._uses: Counter[tuple[str, str]] = Counter()
+
+    def candidate(self, params: Params) -> Candidate:
+        keys = {name: _value_key(value) for name, value in params.items()}
+        for name, value in params.items():
+            if (name, keys[name]) not in self._descriptions:
+                shown = plain(value)
+                self._uses[name, param_key(shown)] += 1
+                number = self._uses[name, param_key(shown)]
+                self._descriptions[name, keys[name]] = shown if number == 1 else f"{shown} #{number}"
+        described = {name: self._descriptions[name, key] for name, key in keys.items()}
+        return Candidate(self._family, digest(keys), params, described)
+
+
+def _value_key(value: Any) -> str:
+    """Return a text that is the same, in every process, for values of the same type, state and code."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if type(value) in (bool, int, float, str, type(None)):
+        return repr(value)
+    if type(value) is dict:
+        return digest(sorted((_value_key(name), _value_key(item)) for name, item in value.items()))
+    from sensitune.models.estimator.fingerprint import fingerprint
+
+    return fingerprint(value)
+
+
 def read_space(space: Any) -> list[Grid]:
-    """A dictionary or a list of them, from Python or TOML, with every setting's values in a list."""
+    """Read a dictionary or a list of them, from Python or TOML, and puts each param's values in a list."""
     grids = [space] if isinstance(space, Mapping) else space
     if not isinstance(grids, list | tuple) or not grids or not all(isinstance(g, Mapping) for g in grids):
         raise InputError('The space must be a dictionary, such as {"cost": [0.5, 1, 2]}, or a list of them.')
@@ -49,72 +160,16 @@ def _read_values(name: str, values: Any) -> Any:
     return values
 
 
-def space_of(model: Model, space: Any) -> list[Grid]:
-    """A space that only fixes settings leaves the rest of the model's default grid to search."""
-    default = model.default_space()
-    if space is None and default is None:
-        raise InputError(
-            f"{model.name} has no default grid, so give it a space, with the names of its own parameters: "
-            'as in --param C=0.1,1,10 on the command line, or space={"C": [0.1, 1, 10]} from Python. '
-            "In a pipeline a name starts with its step's, as in svc__C."
-        )
-    grids = read_space({} if space is None else space)
-    return [{**(default or {}), **grids[0]}] if _size(grids) == 1 else grids
-
-
-def fixed_params(model: Model, space: Any) -> Params:
-    """The settings of an analysis that searches nothing."""
-    grids = read_space({} if space is None else space)
-    if _size(grids) != 1:
-        raise InputError(
-            "This analysis trains with one set of settings, so each --param takes one value. "
-            "To choose among several, use `sensitune tune` or `sensitune run`."
-        )
-    return model.checked({**model.default_params(), **next(_every(grids))})
-
-
-def list_candidates(model: Model, grids: list[Grid], n_iter: int | None, seed: int) -> list[Params]:
-    """Every combination or, with `n_iter`, that many different random ones."""
-    size = _size(grids)
-    if n_iter is None and size == math.inf:
-        raise InputError(
-            "A continuous range has no end of values, so it needs a random search. "
-            "Say how many candidates to draw with --n-iter (n_iter in Python)."
-        )
-    if (wanted := min(size, n_iter or size)) > MOST_CANDIDATES:
-        raise InputError(
-            f"The search has {wanted:,} candidates, and the limit is {MOST_CANDIDATES:,}. "
-            "Draw a random sample of them with --n-iter, such as --n-iter 100."
-        )
-    drawn = _every(grids) if wanted == size else _draws(grids, np.random.default_rng(seed))
-    return list(itertools.islice(_distinct(map(model.checked, drawn)), int(wanted)))
-
-
-def _values(values: Any) -> Sequence[Any] | None:
-    """None for a distribution whose values cannot be listed."""
+def _listed(values: Any) -> Sequence[Any] | None:
+    """Return a param's values, or None for a distribution whose values cannot be listed."""
     if isinstance(values, Range) and values.kind == "int":
         return range(int(values.low), int(values.high) + 1)
     return None if hasattr(values, "rvs") else values
 
 
 def _size(grids: list[Grid]) -> float:
-    listed = [[_values(values) for values in grid.values()] for grid in grids]
+    listed = [[_listed(values) for values in grid.values()] for grid in grids]
     return sum(math.prod(math.inf if values is None else len(values) for values in grid) for grid in listed)
-
-
-def _every(grids: list[Grid]) -> Iterator[Params]:
-    for grid in grids:
-        for values in itertools.product(*(_values(values) or () for values in grid.values())):
-            yield dict(zip(grid, values, strict=True))
-
-
-def _draws(grids: list[Grid], random: np.random.Generator) -> Iterator[Params]:
-    """One draw after another, so that a larger `n_iter` extends a smaller one."""
-    sizes = np.array([_size([grid]) for grid in grids], dtype=float)
-    shares = sizes / sizes.sum() if np.isfinite(sizes.sum()) else None
-    while True:
-        grid = grids[random.choice(len(grids), p=shares)]
-        yield {name: _draw(values, random) for name, values in grid.items()}
 
 
 def _draw(values: Any, random: np.random.Generator) -> Any:
@@ -122,17 +177,3 @@ def _draw(values: Any, random: np.random.Generator) -> Any:
         return values[random.integers(len(values))]
     value = values.rvs(random_state=random)
     return value.item() if isinstance(value, np.generic) else value
-
-
-def _distinct(candidates: Iterable[Params]) -> Iterator[Params]:
-    seen: set[Any] = set()
-    repeats = 0
-    for params in candidates:
-        # Two functions may read alike and still differ.
-        key = frozenset((name, id(v) if callable(v) else repr(plain(v))) for name, v in params.items())
-        repeats = repeats + 1 if key in seen else 0
-        if repeats > PATIENCE:
-            return
-        if not repeats:
-            seen.add(key)
-            yield params

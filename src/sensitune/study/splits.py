@@ -1,6 +1,9 @@
-"""Orderings, folds and the held-out test set. A unit (a group, or identical texts) is never divided."""
+"""Splits rows into a test set, folds and the orderings of a learning curve.
 
-from dataclasses import dataclass
+A unit, which is a group or a set of identical texts, is never divided.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,17 +11,16 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Truth
 from sensitune.core.types import Array, Rows
-from sensitune.study.plan import Fold
+from sensitune.tasks.data_split import DataSplit, Fold
 
 TEST_SHARE = 0.2
-TARGET_BANDS = 10
 # Each use of the seed has its own stream, so that adding experiments leaves the folds as they were.
 _HOLD_OUT, _FOLDS, _EXPERIMENT = range(3)
 
 
 @dataclass(frozen=True)
 class Splitter:
-    """`unit_of` is by document; `sizes` and `strata` are by unit."""
+    """Makes seeded, stratified splits. `unit_of` is by document; `sizes` and `strata` are by unit."""
 
     unit_of: Array
     sizes: Array
@@ -30,7 +32,9 @@ class Splitter:
     def of(cls, truth: Truth, times: Array | None, seed: int) -> Self:
         units = np.arange(len(truth)) if truth.units is None else truth.units
         _, unit_of, sizes = np.unique(units, return_inverse=True, return_counts=True)
-        _, strata, counts = np.unique(_strata(truth), return_inverse=True, return_counts=True)
+        _, strata, counts = np.unique(
+            truth.task.strata(truth.values), return_inverse=True, return_counts=True
+        )
         # A unit of mixed labels stands with its rarest.
         rarity = np.argsort(np.argsort(counts, kind="stable"))
         of_unit = np.full(len(sizes), len(counts))
@@ -38,11 +42,11 @@ class Splitter:
         return cls(unit_of, sizes, of_unit, times, seed)
 
     def ordering(self, experiment: int) -> Rows:
-        """Every prefix has the classes in about their overall shares, and one of each comes first."""
+        """Shuffle the rows so that every prefix has the classes in about their overall shares."""
         return self._ordering(np.random.default_rng([self.seed, _EXPERIMENT, experiment]))
 
     def hold_out(self) -> Fold:
-        """A fifth for testing: stratified or, with times, the newest."""
+        """Set a fifth aside for testing: a stratified sample or, with times, the newest rows."""
         if self.times is not None:
             return self._forward(np.array([1 - TEST_SHARE]))[0]
         self._require_units(2, "Holding out a test set", "give a test set with --test")
@@ -102,25 +106,26 @@ class Splitter:
 
 
 def _nearest_change(values: Array, shares: Array) -> Array:
-    """For each share of the way through `values`, the nearest position where they change."""
+    """Return, for each share of the way through `values`, the nearest position where they change."""
     changes = np.flatnonzero(values[1:] != values[:-1]) + 1
     return np.array([changes[np.abs(changes - share * len(values)).argmin()] for share in shares])
 
 
-def _strata(truth: Truth) -> Array:
-    if truth.task == "classification":
-        return truth.values
-    if truth.task == "regression":
-        bands = np.linspace(0, 1, min(TARGET_BANDS, len(truth) // 10 + 1) + 1)[1:-1]
-        return np.searchsorted(np.quantile(truth.values, bands), truth.values)
-    # A document stands with the rarest label or field that it has.
-    present = truth.values > 0
-    rarest_first = np.argsort(present.sum(axis=0), kind="stable")
-    return np.where(present.any(axis=1), present[:, rarest_first].argmax(axis=1), -1)
+def with_test_set(data: DataSplit, seed: int) -> DataSplit:
+    """Hold out a fifth of the rows, unless a test set was given."""
+    if data.given_test is not None:
+        return data
+    split = replace(data, holdout=Splitter.of(data.train_gold.truth, data.source.times, seed).hold_out())
+    if data.task.single_label and len(split.train_labels) < 2:
+        raise InputError(
+            "Once the test set is held out, the training rows have a single class. "
+            "Add rows of another class, or give a test set with --test."
+        )
+    return split
 
 
 def folds_from(splitter: Any, inputs: Any, targets: Array, groups: Array | None) -> list[Fold]:
-    """The folds of a scikit-learn splitter, or of a list of (training rows, held-out rows)."""
+    """Return the folds of a scikit-learn splitter, or of a list of (training rows, validation rows)."""
     try:
         pairs = splitter.split(inputs, targets, groups) if hasattr(splitter, "split") else splitter
         rows = np.arange(len(targets))
@@ -129,6 +134,6 @@ def folds_from(splitter: Any, inputs: Any, targets: Array, groups: Array | None)
         raise InputError(
             f"cv could not split the data: {error}. Give a scikit-learn splitter, or pairs of row numbers."
         ) from error
-    if not folds or not all(len(fold.train) and len(fold.held) for fold in folds):
+    if not folds or not all(len(fold.train) and len(fold.validation) for fold in folds):
         raise InputError("cv gave no folds, or an empty one. Each fold needs training and held-out rows.")
     return folds

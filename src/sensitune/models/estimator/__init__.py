@@ -1,0 +1,1 @@
+"""Users' scikit-learn estimators and pipelines, as a family."""

@@ -16,8 +16,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from sensitune.core.class_weights import balanced_class_weights
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions
+from sensitune.core.task import TaskCoding
 from sensitune.core.types import Params, Rows, State
 from sensitune.data.corpus import Inputs, take_inputs
 from sensitune.models.estimator.answers import Answers
@@ -25,8 +27,8 @@ from sensitune.models.estimator.encoding import Contents, Encoding, encoding_for
 from sensitune.models.estimator.pickled import pickled_state
 from sensitune.models.estimator.settings import configured, unset_random_states
 from sensitune.models.estimator.stages import StagedFit, last_stage, stage_keys
-from sensitune.models.estimator.weights import balanced_weights, weight_params
-from sensitune.models.protocol import Material
+from sensitune.models.estimator.weights import weight_params
+from sensitune.models.family import Learner, TrainingData
 from sensitune.models.seeding import seeded
 
 ENCODING_STAGE = "sensitune_encoding"
@@ -34,15 +36,18 @@ _WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")
 
 
 @dataclass
-class EstimatorLearner:
+class EstimatorLearner(Learner):
     estimator: Any
     contents: Contents
-    material: Material
+    task: TaskCoding
+    data: TrainingData
+    seed: int
+    balance: bool
     # Worker processes do not inherit what `sklearn.set_config` was told.
     config: dict[str, Any] = field(default_factory=get_config)
 
     def answers(self, estimator: Any) -> Answers:
-        train, labels = self.material.train, self.material.labels
+        train, labels = self.data.train, self.data.labels
         if type(last_stage(estimator)[1]).__module__.startswith("xgboost"):
             # It takes no labels but 0, 1, 2 and so on.
             labels = tuple(range(len(labels)))
@@ -58,7 +63,7 @@ class EstimatorLearner:
             try:
                 staged = self._fit_as_needed(rows, params, before)
             except ValueError as error:
-                if self.material.train.task == "multilabel" and "1d array" in str(error):
+                if self.task.label_sets and "1d array" in str(error):
                     raise ValueError("It takes one label a row. Wrap it in OneVsRestClassifier.") from error
                 raise
         # Unconverged fits have a summary of their own.
@@ -67,19 +72,18 @@ class EstimatorLearner:
             warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
         return EstimatorFit(self, staged, converged=len(others) == len(caught))
 
-    def shared_state(self) -> State:
-        return {}
-
     def weight_params(self, estimator: Any, rows: Rows) -> Params:
-        weights = self.material.train.weights
+        weights = self.data.train.weights
         weights = None if weights is None else weights[rows]
-        if not self.material.balance_weights:
+        if not self.balance:
             return weight_params(estimator, weights, None)
-        return weight_params(estimator, weights, balanced_weights(self.material.coded[rows], weights))
+        codes = self.data.targets[rows]
+        balanced = balanced_class_weights(codes, len(self.data.labels), weights)[codes]
+        return weight_params(estimator, weights, balanced if weights is None else balanced * weights)
 
     def inputs(self, rows: Rows | None, columns: Rows | None) -> Inputs:
         """A copy of these training rows, or of the test set. A kernel keeps only `columns`."""
-        train, test = self.material.train.inputs, self.material.test_inputs
+        train, test = self.data.train.inputs, self.data.test_inputs
         inputs = deepcopy(test) if rows is None else take_inputs(train, rows)
         return _as_taken(inputs, columns)
 
@@ -87,12 +91,12 @@ class EstimatorLearner:
         """A precomputed kernel has a column for each row as given, held out or not. Ids start at 1."""
         if not get_tags(estimator).input_tags.pairwise:
             return None
-        train = self.material.train
+        train = self.data.train
         return rows if train.inputs.shape[1] == len(train) else train.ids[rows].astype(np.intp) - 1
 
     @contextmanager
     def surroundings(self) -> Iterator[None]:
-        with seeded(self.material.seed), config_context(**self.config):
+        with seeded(self.seed), config_context(**self.config):
             yield
 
     def _fit_as_needed(self, rows: Rows, params: Params, before: StagedFit | None) -> StagedFit:
@@ -112,17 +116,17 @@ class EstimatorLearner:
         if encoding is not None:
             steps = estimator.steps if type(estimator) is Pipeline else [("estimator", estimator)]
             estimator = Pipeline([(ENCODING_STAGE, encoding.transformer), *steps])
-        estimator.set_params(**dict.fromkeys(unset_random_states(estimator), self.material.seed))
+        estimator.set_params(**dict.fromkeys(unset_random_states(estimator), self.seed))
         columns = self.kernel_columns(estimator, rows)
         return StagedFit(
             estimator,
             learner_stage_keys(self.estimator, params, encoding),
             rows,
             lambda: self.inputs(rows, columns),
-            self.answers(estimator).targets(self.material.coded[rows]),
+            self.answers(estimator).targets(self.data.targets[rows]),
             self.weight_params(estimator, rows),
             before,
-            self.material.seed,
+            self.seed,
         )
 
 

@@ -1,5 +1,6 @@
 """Users' models as bytes that carry their own code."""
 
+import io
 import pickle
 from typing import Any
 
@@ -9,6 +10,20 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.own_code import pickled_by_value
 from sensitune.core.types import State
+
+# Where format 1's pickles expect what has since moved, below `sensitune.models`.
+_MOVED = {
+    "extraction.custom_learner:CustomPredictor": "extraction.custom:CustomPredictor",
+    "extraction.habits:Habits": "extraction.field_profile:FieldProfile",
+    "extraction.forms:Normaliser": "extraction.field_profile:Normaliser",
+    "extraction.forms:TextForm": "extraction.field_profile:TextForm",
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        moved = _MOVED.get(f"{module}:{name}".removeprefix("sensitune.models."))
+        return super().find_class(*(f"sensitune.models.{moved}".split(":") if moved else (module, name)))
 
 
 def pickled_state(value: Any) -> State:
@@ -24,7 +39,7 @@ def pickled_state(value: Any) -> State:
 def unpickled(state: State) -> Any:
     """Runs code from `state`: call it only for a run that the user trusts."""
     try:
-        return pickle.loads(state["pickle"].tobytes())
+        return _Unpickler(io.BytesIO(state["pickle"].tobytes())).load()
     except Exception as error:
         raise InputError(
             f"The stored model cannot be opened here ({type(error).__name__}: {error}). "

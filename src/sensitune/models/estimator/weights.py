@@ -3,7 +3,6 @@
 import inspect
 from typing import Any
 
-import numpy as np
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -49,11 +48,3 @@ def _stage_takers(step: Any) -> list[str]:
 
 def _under(stage: str, params: Params) -> Params:
     return {f"{stage}__{name}": value for name, value in params.items()}
-
-
-def balanced_weights(classes: Array, weights: Array | None) -> Array:
-    """Gives every class that is present the same total weight."""
-    weights = np.ones(len(classes)) if weights is None else weights
-    totals = np.bincount(classes, weights)
-    share = totals.sum() / np.count_nonzero(totals)
-    return weights * share / np.where(totals > 0, totals, 1)[classes]

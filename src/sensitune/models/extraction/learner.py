@@ -13,22 +13,22 @@ from sensitune.models.extraction.extractor import Extractor, FieldModel
 from sensitune.models.extraction.features import encode
 from sensitune.models.extraction.field_profile import RARE, FieldProfile
 from sensitune.models.extraction.mining import FieldFit, FieldTrainingSet, mine
-from sensitune.models.extraction.settings import DEFAULTS, settings_of
-from sensitune.models.protocol import Material
+from sensitune.models.extraction.params import DEFAULTS, field_params
+from sensitune.models.family import Learner, ModelOptions, TrainingData
 
 # Over all fields. A problem that is kept saves time at the next cost, for about 24 bytes an entry.
 _MAX_CACHED_ENTRIES = 5_000_000
 
 
-class ExtractionLearner:
-    def __init__(self, material: Material) -> None:
-        train = material.train
-        self.labels, self.balance, self.weights = material.labels, material.balance_weights, train.weights
+class ExtractionLearner(Learner):
+    def __init__(self, data: TrainingData, options: ModelOptions) -> None:
+        train = data.train
+        self.labels, self.balance, self.weights = data.labels, options.balance_weights, train.weights
         self.encoded = encode(train.inputs)
-        self.encoded_test = None if material.test_inputs is None else encode(material.test_inputs)
+        self.encoded_test = None if data.test_inputs is None else encode(data.test_inputs)
         self.examples = field_examples(train.inputs, self.encoded.tokens, train.targets, self.labels)
         self.overlaps = overlapping(self.examples)
-        self.cap = material.max_fields_in_parallel
+        self.cap = options.max_fields_in_parallel
         # Every fit of this learner trains its fields here, whichever thread asks, so the cap holds for all.
         self._pool = ThreadPoolExecutor(self.cap)
 
@@ -41,7 +41,7 @@ class ExtractionLearner:
     def fit(self, rows: Rows, params: Params, previous: "ExtractionFit | None") -> "ExtractionFit":
         # Sorted, so that the order of an experiment has no effect on the model.
         rows = np.sort(rows)
-        settings = [{**DEFAULTS, **settings_of(params, label)} for label in self.labels]
+        settings = [{**DEFAULTS, **field_params(params, label)} for label in self.labels]
         if previous and np.array_equal(previous.rows, rows):
             training_sets, exclusive = (
                 [field.training for field in previous.mined],
@@ -57,9 +57,6 @@ class ExtractionLearner:
             for one, own in zip(mined, settings, strict=True)
         ]
         return ExtractionFit(self, rows, mined, Extractor(self.labels, fields, exclusive))
-
-    def shared_state(self) -> State:
-        return {}
 
     def _training_set(self, examples: FieldExamples, rows: Rows) -> FieldTrainingSet:
         profile, entries = FieldProfile.learn(examples, rows), _MAX_CACHED_ENTRIES // len(self.labels)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sensitune.core.params import param_key
-from sensitune.core.summary import Candidate, SearchSummary
+from sensitune.core.summary import CandidateSummary, SearchSummary
 from sensitune.report.charts import style
 from sensitune.report.charts.style import BLUE, GREY, INK, ORANGE, Figure, PlotlyDict, axis, hover, values
 from sensitune.report.queries import is_winner, ranked, varied_params
@@ -64,12 +64,12 @@ def candidate_scores(search: SearchSummary, words: Wording) -> Figure | None:
     return _points(candidates, axes, search, words) if candidates[0]["rank"] else None
 
 
-def _describe(candidate: Candidate, words: Wording) -> list[str]:
+def _describe(candidate: CandidateSummary, words: Wording) -> list[str]:
     result = words.numbers.estimate(candidate["score"]) if candidate["rank"] else "failed"
     return [*(params_text({name: value}) for name, value in candidate["params"].items()), result]
 
 
-def _shading(candidates: Sequence[Candidate], words: Wording) -> tuple[float, float]:
+def _shading(candidates: Sequence[CandidateSummary], words: Wording) -> tuple[float, float]:
     """Return the ends of the colour scale. The worst few share a shade, or they would wash out the rest."""
     scores = [
         score for row in candidates if row["rank"] and (score := row["score"]["value"]) is not None
@@ -82,16 +82,20 @@ def _shading(candidates: Sequence[Candidate], words: Wording) -> tuple[float, fl
 
 
 def _heat_map(
-    candidates: Sequence[Candidate], across: ParamAxis, down: ParamAxis, search: SearchSummary, words: Wording
+    candidates: Sequence[CandidateSummary],
+    across: ParamAxis,
+    down: ParamAxis,
+    search: SearchSummary,
+    words: Wording,
 ) -> Figure:
-    cells: dict[tuple[int, int], Candidate] = {}
+    cells: dict[tuple[int, int], CandidateSummary] = {}
     for candidate, column, row in zip(candidates, across.positions, down.positions, strict=True):
         cells.setdefault((row, column), candidate)
     grid = [
         [cells.get((row, column)) for column in range(len(across.names))] for row in range(len(down.names))
     ]
 
-    def label(candidate: Candidate) -> str:
+    def label(candidate: CandidateSummary) -> str:
         if candidate["rank"] is None:
             return "failed"
         mark = " ★" if is_winner(candidate, search) else " ●" if candidate["tied_with_best"] else ""
@@ -127,11 +131,15 @@ def _heat_map(
 
 
 def _points(
-    candidates: Sequence[Candidate], axes: list[ParamAxis], search: SearchSummary, words: Wording
+    candidates: Sequence[CandidateSummary], axes: list[ParamAxis], search: SearchSummary, words: Wording
 ) -> Figure:
     """Plot each candidate's score against the most important param."""
     along = axes[0] if axes else _param_axis("", ["the only candidate"], search)
-    groups: dict[str, list[tuple[Any, Candidate]]] = {"Other": [], "Tied with the best": [], "Best": []}
+    groups: dict[str, list[tuple[Any, CandidateSummary]]] = {
+        "Other": [],
+        "Tied with the best": [],
+        "Best": [],
+    }
     for position, row in zip(along.positions, candidates, strict=True):
         if row["rank"]:
             group = "Tied with the best" if row["tied_with_best"] else "Other"

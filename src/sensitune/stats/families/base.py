@@ -76,7 +76,7 @@ def positive_code(truth: Truth, positive: Any) -> int:
 def score_columns(truth: Truth, predictions: Predictions) -> Array:
     """One column of scores for each label, those that only the test set has included."""
     scores = np.asarray(predictions.scores).reshape(len(truth), -1)
-    if scores.shape[1] == 1 and truth.task == "classification" and len(truth.labels) > 1:
+    if scores.shape[1] == 1 and truth.task.single_label and len(truth.labels) > 1:
         scores = scores.astype(np.float64)
         scores = np.hstack([1 - scores if predictions.probabilities else -scores, scores])
     if missing := len(truth.labels) - scores.shape[1]:

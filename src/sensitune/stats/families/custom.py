@@ -50,17 +50,14 @@ class Custom(Metric):
     def _scale(self, truth: Truth) -> Scale:
         """Its values for all answers right and all wrong show which way is better, and if it is a share."""
         gold, weights = truth.values, self._weights(truth)
-        if truth.task == "regression":
-            wrong = np.sort(gold)[::-1][np.argsort(np.argsort(gold))]
-        else:
-            wrong = ~gold if truth.task == "multilabel" else (gold + 1) % len(truth.labels)
+        wrong = truth.task.wrong_answers(gold, len(truth.labels))
         calls = ((_as_typed(truth, gold), _as_typed(truth, said), weights) for said in (gold, wrong))
         best, worst = self._call_each(calls)
         sign = 1 if getattr(self.function, "greater_is_better", not best < worst) else -1
         best, worst = round(best, 9), round(worst, 9)
-        if truth.task != "regression" and sign > 0 and best == 1 and -1 <= worst <= 0:
+        if truth.task.has_labels and sign > 0 and best == 1 and -1 <= worst <= 0:
             return Scale(1.0, math.floor(worst))
-        if truth.task != "regression" and sign < 0 and (best, worst) == (0, 1):
+        if truth.task.has_labels and sign < 0 and (best, worst) == (0, 1):
             return Scale(0.0, 1.0)
         return Scale(sign * math.inf, -sign * math.inf)
 
@@ -71,7 +68,7 @@ class Custom(Metric):
         calls = self._repeated_rows(truth, predictions, counts)
         if counts.times.shape[1] == 1 and counts.times.all():
             return self._call_each(calls, strict=True)
-        if self.takes_weights and truth.task == "classification":
+        if self.takes_weights and truth.task.single_label:
             # Far fewer rows, but only right if the function honours its weights.
             trial = replace(counts, times=np.ascontiguousarray(counts.times[:, :3]))
             ways = (self._repeated_rows, _weighted_pairs)
@@ -121,7 +118,4 @@ def _weighted_pairs(truth: Truth, predictions: Predictions, counts: Counts) -> I
 
 
 def _as_typed(truth: Truth, values: Array) -> Array:
-    if truth.task != "classification":
-        return values
-    mixed = len(set(map(type, truth.labels))) > 1
-    return np.array(truth.labels, dtype=object if mixed else None)[values]
+    return truth.task.as_typed(values, truth.labels)

@@ -19,31 +19,18 @@ UNSEEN_DOUBT = 0.25
 
 def label_totals(truth: Truth, predictions: Predictions, counts: Counts) -> Array:
     """True positives, false positives and false negatives, each of shape (labels, resamples)."""
-    labels, gold, said = len(truth.labels), truth.values, predictions.values
-    if truth.task == "extraction":
-        terms = Terms.of(said.transpose(0, 2, 1).reshape(len(said), 3 * labels))
-        return counts.total(terms).reshape(3, labels, counts.times.shape[1])
-
-    def gold_totals() -> Array:
-        several = truth.task == "multilabel"
-        return counts.total(Terms.of(gold) if several else Terms.counting(np.arange(len(gold)), gold, labels))
-
-    # Most predictions are right, so a model adds up only its mistakes.
-    support = counts.shared("support", gold_totals)
-    totals = counts.total(_mistakes(truth, predictions)).reshape(3, *support.shape)
+    task, width = truth.task, len(truth.labels)
+    if task.has_spans:
+        # Spans have been matched already, and their predictions are these three counts.
+        tallies = predictions.values.transpose(0, 2, 1).reshape(len(truth), 3 * width)
+        return counts.total(Terms.of(tallies)).reshape(3, width, counts.times.shape[1])
+    support = counts.shared("support", lambda: counts.total(Terms(*task.label_entries(truth.values), width)))
+    # Most predictions are right, so a model adds up only its mistakes, in the last two thirds of the columns.
+    rows, labels, missed = task.mistakes(truth.values, predictions.values)
+    mistakes = Terms.counting(rows, labels + width * (1 + missed.astype(np.intp)), 3 * width)
+    totals = counts.total(mistakes).reshape(3, *support.shape)
     np.subtract(support, totals[2], out=totals[0])
     return totals
-
-
-def _mistakes(truth: Truth, predictions: Predictions) -> Terms:
-    """False positives in the second third of the columns, and false negatives in the last."""
-    labels, gold, said = len(truth.labels), truth.values, predictions.values
-    wrong = np.flatnonzero(gold != said)
-    if truth.task == "multilabel":
-        documents, label = np.divmod(wrong, labels)
-        return Terms.counting(documents, label + labels * (1 + gold[documents, label]), 3 * labels)
-    columns = np.concatenate([said[wrong] + np.intp(labels), gold[wrong] + np.intp(2 * labels)])
-    return Terms.counting(np.concatenate([wrong, wrong]), columns, 3 * labels)
 
 
 def ratio_base(ratio: Ratio, totals: Array) -> Array:
@@ -140,11 +127,7 @@ class AveragedRatio(Metric):
 
     def _label_weights(self, truth: Truth, totals: Array) -> Array:
         if self.average == "macro":
-            return (
-                np.ones(totals[0].shape, bool)
-                if truth.task == "multilabel"
-                else np.asarray(totals.any(axis=0))
-            )
+            return np.ones(totals[0].shape, bool) if truth.task.label_sets else np.asarray(totals.any(axis=0))
         support = totals[0] + totals[2]
         return support if self.average == "weighted" else support > 0
 
@@ -156,9 +139,9 @@ def _tosses(ratio: Ratio) -> float:
 
 def _independent_parts(truth: Truth) -> Array:
     """The documents dealt into columns, in each of which a unit has about one document of a label."""
-    if truth.units is None or truth.task == "extraction":
+    if truth.units is None or truth.task.has_spans:
         return np.ones((len(truth), 1), np.uint8)
-    labels = truth.values if truth.task == "classification" else truth.values.argmax(axis=1)
+    labels = truth.values if truth.task.single_label else truth.values.argmax(axis=1)
     keys = truth.units.astype(np.int64) * len(truth.labels) + labels
     _, cells, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     count, rng = min(math.ceil(np.median(sizes[cells])), 20), np.random.default_rng(0)

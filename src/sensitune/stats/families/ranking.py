@@ -23,7 +23,7 @@ class Area(Metric):
     positive: int | None = None
 
     def bind(self, truth: Truth, positive: Any) -> Self:
-        two_classes = truth.task == "classification" and len(truth.labels) == 2
+        two_classes = truth.task.single_label and len(truth.labels) == 2
         return replace(self, positive=positive_code(truth, positive)) if two_classes else self
 
     def values(self, truth: Truth, predictions: Predictions, counts: Counts) -> Array:
@@ -34,7 +34,7 @@ class Area(Metric):
             return summed + np.nan
         for label, is_gold in self._labels(truth):
             area, positives = self._area(columns[:, label], is_gold, counts, total)
-            if self.curve == "precision" and truth.task == "multilabel":
+            if self.curve == "precision" and truth.task.label_sets:
                 area = np.nan_to_num(area)
             share = np.isfinite(area) * (positives if self.weighted else 1)
             summed += np.nan_to_num(area) * share
@@ -49,7 +49,7 @@ class Area(Metric):
 
     def _labels(self, truth: Truth) -> Iterator[tuple[int, Array]]:
         for label in range(len(truth.labels)) if self.positive is None else [self.positive]:
-            yield label, truth.values[:, label] if truth.task == "multilabel" else truth.values == label
+            yield label, truth.task.has_label(truth.values, label)
 
     def _area(self, scores: Array, is_gold: Array, counts: Counts, total: Array) -> tuple[Array, Array]:
         # Documents below every positive count only through the total, and with a good model they are most.

@@ -23,7 +23,7 @@ LAW_DOUBT = 0.3
 def label_outlooks(bootstrap: Bootstrap, points: Sequence[Point]) -> list[LabelOutlook]:
     """Each label's F1, and what twice the data should add to it. Largest gain first."""
     truth = bootstrap.truth
-    if truth.task == "regression" or not len(truth):
+    if not truth.task.has_labels or not len(truth):
         return []
     bootstrap = Bootstrap(truth, replace(bootstrap.scoring, metric="f1_micro"))
     # Only a few of many small sizes are needed, and each costs a pass over the resamples.
@@ -32,8 +32,8 @@ def label_outlooks(bootstrap: Bootstrap, points: Sequence[Point]) -> list[LabelO
     totals = _totals(bootstrap, rungs[0], bootstrap.evenly_weighted)[..., 0]
     bases = ratio_base("f1", totals)
     scores = [_f1(bootstrap, rung) for rung in rungs]
-    gold = truth.values
-    tested = np.bincount(gold, minlength=len(bases)) if truth.task == "classification" else gold.sum(axis=0)
+    _, labels, uses = truth.task.label_entries(truth.values)
+    tested = np.bincount(labels, uses, len(bases))
     gains = _gains(bootstrap, rungs, scores, bases, tested > 0)
     precisions, recalls = (divide(totals[0], ratio_base(ratio, totals)) for ratio in ("precision", "recall"))
     outlooks: list[LabelOutlook] = []

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sensitune.core.summary import Candidate, Edge
+from sensitune.core.summary import CandidateSummary, Edge
 from sensitune.stats.scale import Scale
 from sensitune.stats.settings.levels import is_number, varied_settings
 
 
-def edges(candidates: Sequence[Candidate], winner: Candidate) -> list[Edge]:
+def edges(candidates: Sequence[CandidateSummary], winner: CandidateSummary) -> list[Edge]:
     """Numeric settings whose range may have stopped short of the best value."""
     equals = [other["params"] for other in candidates if other["score"]["value"] == winner["score"]["value"]]
     indifferent = {setting.name for setting in varied_settings(equals)}
@@ -19,7 +19,9 @@ def edges(candidates: Sequence[Candidate], winner: Candidate) -> list[Edge]:
     for setting in varied_settings([candidate["params"] for candidate in candidates]):
         numbers, chosen = setting.numbers, winner["params"].get(setting.name)
         is_seed = setting.name.endswith(("random_state", "seed"))
-        if len(numbers) < 2 or not is_number(chosen) or is_seed or setting.name in indifferent:
+        # 1 and 1.0 are a count and a share, which lie on no common line.
+        is_line = len(set(numbers)) == len(numbers) > 1
+        if not is_line or not is_number(chosen) or is_seed or setting.name in indifferent:
             continue
         # Of many drawn values, the outermost twentieth is the edge.
         rim = 1 + len(numbers) // 20
@@ -54,7 +56,7 @@ def _unevenness(line: Any) -> float:
 
 
 def fit_diagnosis(
-    scale: Scale, winner: Candidate
+    scale: Scale, winner: CandidateSummary
 ) -> Literal["underfitting", "overfitting", "balanced"] | None:
     """Compares what the winner gets wrong on its own training rows with what it gets wrong on others."""
     trained, score = winner["train_score"], winner["score"]

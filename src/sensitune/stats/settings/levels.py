@@ -1,13 +1,14 @@
 """The values that each setting took in a search."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from sensitune.core.params import param_key
 from sensitune.core.types import Array, Params
 
 ABSENT = -1
@@ -34,14 +35,10 @@ def varied_settings(candidates: Sequence[Params]) -> list[Setting]:
     """The settings that took more than one value, in the order given."""
     settings = []
     for name in dict.fromkeys(name for params in candidates for name in params):
-        distinct = {_identity(params[name]): params[name] for params in candidates if name in params}
+        distinct = {param_key(params[name]): params[name] for params in candidates if name in params}
         values = sorted(distinct.values(), key=lambda value: (0, value) if is_number(value) else (1, 0))
-        positions = {_identity(value): position for position, value in enumerate(values)}
-        codes = [positions[_identity(params[name])] if name in params else ABSENT for params in candidates]
+        positions = {param_key(value): position for position, value in enumerate(values)}
+        codes = [positions[param_key(params[name])] if name in params else ABSENT for params in candidates]
         if len(values) > 1:
             settings.append(Setting(name, values, np.array(codes)))
     return settings
-
-
-def _identity(value: Any) -> Hashable:
-    return value if is_number(value) else repr(value)

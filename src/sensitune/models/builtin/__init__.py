@@ -1,1 +1,0 @@
-"""The built-in linear model for texts, tables and matrices."""

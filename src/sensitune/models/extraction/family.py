@@ -1,0 +1,43 @@
+"""The linear family's extractor: its hyperparameters are those of a multi-label linear model, by field."""
+
+from collections.abc import Hashable
+
+from sensitune.core.task import TaskCoding
+from sensitune.core.types import Params, State
+from sensitune.data.corpus import Corpus
+from sensitune.data.labels import each_label
+from sensitune.models.extraction.params import DEFAULTS, check_by_field
+from sensitune.models.family import Learner, ModelOptions, Predictor, TrainingData
+from sensitune.models.linear.family import LinearFamily
+
+
+class ExtractorFamily(LinearFamily):
+    revision = 4
+
+    def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
+        super().__init__(task, train, options)
+        self._fields = set(each_label(train))
+
+    @classmethod
+    def supports(cls, task: TaskCoding) -> bool:
+        return task.has_spans
+
+    def check_params(self, params: Params) -> Params:
+        return check_by_field(params, super().check_params, self._fields)
+
+    def chain_position(self, params: Params) -> tuple[Hashable, float]:
+        return super().chain_position({**DEFAULTS, **params})
+
+    def gives_probabilities(self, params: Params) -> bool:
+        return False
+
+    def bind(self, data: TrainingData) -> Learner:
+        from sensitune.models.extraction.learner import ExtractionLearner
+
+        return ExtractionLearner(data, self.options)
+
+    @classmethod
+    def restore(cls, task: TaskCoding, state: State, shared: State | None) -> Predictor:
+        from sensitune.models.extraction.extractor import Extractor
+
+        return Extractor.from_state(state)

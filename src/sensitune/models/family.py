@@ -1,0 +1,139 @@
+"""The interface between a study and its models.
+
+A `Family` is a kind of model with a search space. Bound to one study's data it gives a `Learner`, which
+trains `Fit`s. A fit's stored state is restored as a `Predictor`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+from sensitune.core.predictions import Predictions
+from sensitune.core.spans import SpanPredictions
+from sensitune.core.summary import Finding
+from sensitune.core.task import TaskCoding
+from sensitune.core.types import Array, Params, Rows, State
+from sensitune.data.corpus import Corpus, Inputs
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """The user's options that shape a model, apart from its hyperparameters."""
+
+    # The user's own estimator or extractor.
+    model: Any = None
+    seed: int = 0
+    balance_weights: bool = False
+    max_fields_in_parallel: int = 1
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """All that a model may see. The test set's answers are not in it."""
+
+    train: Corpus
+    # The training labels or fields, sorted, and `train.targets` coded as in `Truth.values`.
+    labels: tuple[Any, ...]
+    targets: Array
+    test_inputs: Inputs | None
+
+
+class Predictor(Protocol):
+    """A stored model, ready for new inputs."""
+
+    def predict(self, inputs: Inputs) -> Predictions | SpanPredictions: ...
+
+
+class Fit(Protocol):
+    """A model trained on some rows of the training data."""
+
+    @property
+    def converged(self) -> bool: ...
+
+    def predict(self, rows: Rows | None) -> Predictions | SpanPredictions:
+        """Predict these rows of the training data, or with None the test set."""
+
+    def state(self, *, standalone: bool) -> State:
+        """Return the model for `Family.restore`. Unless standalone, it may need `Learner.shared_state`."""
+
+
+class Learner(ABC):
+    """Trains on subsets of one study's data. Threads share it, and it is pickled for other processes."""
+
+    @abstractmethod
+    def fit(self, rows: Rows, params: Params, previous: Any) -> Fit:
+        """Train on `rows` alone. `previous` is the chain's last `Fit`, on a prefix of them, or None."""
+
+    def shared_state(self) -> State:
+        """Return what the stored models of a run's steps have in common."""
+        return {}
+
+
+class Family(ABC):
+    """A kind of model, set up for one task and one training corpus. `register_family` adds one."""
+
+    # Its name in `--family`, in the summary and in stored models.
+    name: ClassVar[str]
+    # For people: "built-in text model", "SVC".
+    title: str
+    # Raise it with any change that alters predictions, so that stored fits are not reused.
+    revision: ClassVar[int] = 1
+    # The distributions whose versions its fits depend on.
+    libraries: ClassVar[tuple[str, ...]] = ("numpy", "scipy", "numba")
+    # True if fits are thread-safe and release the GIL. Other families run in worker processes.
+    thread_safe: ClassVar[bool] = False
+    # True if a fit's result depends on the fit before it in a chain, from which it starts.
+    warm_start: ClassVar[bool] = False
+    # True if its stored models are pickles, so that loading one runs code.
+    stores_code: ClassVar[bool] = False
+    # A fit's training score is taken on a fixed sample of at most this many rows.
+    training_score_rows: ClassVar[int] = 1_000
+    # What to tell a user whose metric needs probabilities that the params do not give.
+    probabilities_remedy: ClassVar[str] = "a model with predict_proba"
+    # True if predictions do not depend on the seed, so that one fit of the full set serves every experiment.
+    deterministic: bool = True
+
+    def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
+        self.task, self.options = task, options
+
+    @classmethod
+    def supports(cls, task: TaskCoding) -> bool:
+        return not task.has_spans
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """What the user should know of how the data reaches the model."""
+        return ()
+
+    def fingerprint(self) -> str:
+        """Return a text that changes when the model's code or its fixed options do."""
+        return f"{self.name} {self.revision}"
+
+    def default_space(self) -> dict[str, Any] | None:
+        """Return the space to search when the user gives none."""
+        return None
+
+    def default_params(self) -> Params:
+        """Return the params of a learning curve that follows no search."""
+        return {}
+
+    def check_params(self, params: Params) -> Params:
+        """Return the params with their proper types. Raises `InputError` for a wrong name or value."""
+        return params
+
+    def chain_position(self, params: Params) -> tuple[Hashable, float]:
+        """Return a candidate's chain and its place in it. A chain's fits run in order on one worker."""
+        return object(), 0.0
+
+    def gives_probabilities(self, params: Params) -> bool:
+        return False
+
+    @abstractmethod
+    def bind(self, data: TrainingData) -> Learner:
+        """Do once the work that learns nothing from the data, such as counting n-grams."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, task: TaskCoding, state: State, shared: State | None) -> Predictor:
+        """Open what `Fit.state` returned. `shared` is `Learner.shared_state`, for a model that needs it."""

@@ -1,0 +1,1 @@
+"""The `linear` family: a linear model on words, numbers and categories."""

@@ -1,0 +1,49 @@
+"""The model families, by name."""
+
+import pkgutil
+from typing import Any
+
+from sensitune.core.errors import InputError
+from sensitune.core.task import TaskCoding
+from sensitune.models.family import Family
+
+# The family of a user's own estimator or extractor.
+CUSTOM = "custom"
+# A name may have a class for each kind of task. Ours are imported on first use, since some are slow to.
+_FAMILIES: dict[str, list[type[Family] | str]] = {
+    "linear": [
+        "sensitune.models.linear.family:LinearFamily",
+        "sensitune.models.extraction.family:ExtractorFamily",
+    ],
+    CUSTOM: [
+        "sensitune.models.extraction.custom:CustomExtractorFamily",
+        "sensitune.models.estimator.family:EstimatorFamily",
+    ],
+}
+
+
+def register_family(family: type[Family]) -> type[Family]:
+    """Make a family available under its name, to `--family` and to stored models."""
+    _FAMILIES.setdefault(family.name, []).append(family)
+    return family
+
+
+def family_class(name: str, task: TaskCoding) -> type[Family]:
+    """Return the class that implements the named family for this task."""
+    if name not in _FAMILIES:
+        known = ", ".join(known for known in _FAMILIES if known != CUSTOM)
+        raise InputError(f'There is no family "{name}". Choose from: {known}.')
+    for entry in _FAMILIES[name]:
+        family = pkgutil.resolve_name(entry) if isinstance(entry, str) else entry
+        if family.supports(task):
+            return family
+    raise InputError(f'The family "{name}" does not do {task.name}. Choose another with --family.')
+
+
+def load_own_model(model: Any) -> Any:
+    """Return the user's object, imported if it was given as "module:name". None stays None."""
+    if not isinstance(model, str):
+        return model
+    from sensitune.models.estimator.loading import load_object
+
+    return load_object(model)

@@ -1,0 +1,96 @@
+"""A run's fits on disk, each under a key that covers everything that can change its result."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from sensitune.core.predictions import Predictions
+from sensitune.core.spans import SpanPredictions
+from sensitune.core.trial import FitResult
+from sensitune.core.types import State
+from sensitune.storage.files import DamagedFile, read_state, write_state
+from sensitune.storage.run_dir import inside
+
+# How a fit's model is stored. A "compact" one needs the "shared" part of its family too.
+ModelForm: TypeAlias = Literal["compact", "standalone"]
+KEY_DIGITS = 24
+
+
+def digest(*parts: Any) -> str:
+    """Return a short hash of JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:KEY_DIGITS]
+
+
+class FitCache:
+    """Keeps predictions in memory too, with class scores only if `with_scores` is set."""
+
+    def __init__(self, run: Path, *, with_scores: bool) -> None:
+        self.folder = run / "fits"
+        self.with_scores = with_scores
+        # How many files failed their checksum.
+        self.damaged = 0
+        self._results: dict[str, FitResult] = {}
+
+    def path(self, key: str, part: str) -> Path:
+        return inside(self.folder, f"{key}.{part}.safetensors")
+
+    def __getitem__(self, key: str) -> FitResult:
+        if key not in self._results:
+            path = self.path(key, "predictions")
+            if not path.exists():
+                raise DamagedFile(f"{path} is missing. Repeat the command that made the run.")
+            self._remember(_from_state(key, read_state(path)))
+        return self._results[key]
+
+    def holds(self, key: str, form: ModelForm | None) -> bool:
+        """Return whether the fit's predictions, and its model if a form is named, are there and whole."""
+        if key not in self._results and (state := self.read(key, "predictions")) is not None:
+            self._remember(_from_state(key, state))
+        return key in self._results and (form is None or self.read(key, form) is not None)
+
+    def read(self, key: str, part: str) -> State | None:
+        """Return one stored part of a fit, or None if it is missing or damaged."""
+        try:
+            return read_state(self.path(key, part))
+        except FileNotFoundError:
+            return None
+        except DamagedFile:
+            self.damaged += 1
+            return None
+
+    def put(self, result: FitResult, form: ModelForm | None, model: State | None) -> None:
+        if form is not None and model is not None:
+            write_state(self.path(result.key, form), model)
+        write_state(self.path(result.key, "predictions"), _state(result))
+        self._remember(result)
+
+    def _remember(self, result: FitResult) -> None:
+        self._results[result.key] = result if self.with_scores else result.without_scores()
+
+
+def _state(result: FitResult) -> State:
+    def of(predictions: Any) -> State | None:
+        if isinstance(predictions, SpanPredictions):
+            return {"spans": predictions.state()}
+        return predictions and dict(vars(predictions))
+
+    return {
+        "held": of(result.validation),
+        "training": of(result.training),
+        "training_rows": result.training_rows,
+        "converged": result.converged,
+        "warnings": list(result.warnings),
+    }
+
+
+def _from_state(key: str, state: State) -> FitResult:
+    def of(part: State | None) -> Any:
+        return part and (
+            SpanPredictions.from_state(part["spans"]) if "spans" in part else Predictions(**part)
+        )
+
+    validation, training = of(state["held"]), of(state["training"])
+    return FitResult(
+        validation, training, state["training_rows"], state["converged"], tuple(state["warnings"]), key
+    )

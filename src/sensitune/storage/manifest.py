@@ -1,0 +1,84 @@
+"""The manifest: the record of a finished run, which says what each stored fit stands for."""
+
+from typing import Any, TypedDict
+
+from sensitune.core.summary import Finding, FitCounts
+from sensitune.core.trial import Trial, TrialState
+from sensitune.core.types import Params, Rows, State
+
+MANIFEST_FILE = "manifest.safetensors"
+
+
+class TrialRecord(TypedDict):
+    params: Params
+    # The keys of its fits on the first so many folds.
+    keys: list[str]
+    state: TrialState
+    error: str | None
+
+
+class SearchRecord(TypedDict):
+    strategy: str
+    trials: list[TrialRecord]
+    best: int
+    # The warm-start chains, as keys of candidates. A wider search keeps them, and so reuses their fits.
+    chains: list[list[str]]
+
+
+class ExperimentRecord(TypedDict):
+    number: int
+    # Each size trains on the first so many of these rows.
+    ordering: Rows
+    # The key of each size's fit, by the size written as text.
+    keys: dict[str, str]
+
+
+class CurveRecord(TypedDict):
+    steps: list[int]
+    ladder: list[int]
+    experiments: list[ExperimentRecord]
+
+
+class FinalRecord(TypedDict):
+    """The model of the whole training set."""
+
+    params: Params
+    key: str
+    # Its cross-validation, which for extraction may mix candidates by field, and the calibration from it.
+    trial: TrialRecord | None
+    calibration: State | None
+
+
+class FamilyRecord(TypedDict):
+    name: str
+    title: str
+    # A digest of all that its fits depend on, apart from their params and rows.
+    key: str
+    search: SearchRecord | None
+    curve: CurveRecord | None
+    # None where the time budget ended before any candidate did.
+    final: FinalRecord | None
+
+
+class Manifest(TypedDict):
+    analysis: str
+    config: dict[str, Any]
+    # Whether the fits hold class scores.
+    keeps_scores: bool
+    # Whether the metric was a function of the user's, which is not stored.
+    own_metric: bool
+    # The training rows and the test rows, where the test set was held out of the training file.
+    holdout: list[Rows] | None
+    # The validation rows of each fold, which all the families share.
+    folds: list[Rows] | None
+    families: list[FamilyRecord]
+    # The position of the family that the run answers for.
+    chosen: int
+    findings: list[Finding]
+    fits: FitCounts
+    versions: dict[str, str]
+
+
+def trial_record(trial: Trial) -> TrialRecord:
+    keys = [fit.key for fit in trial.fits]
+    return {"params": trial.candidate.described, "keys": keys, "state": trial.state, "error": trial.error}

@@ -1,0 +1,108 @@
+"""The learning curve: one candidate trained on nested subsets of the training data, and on all of it."""
+
+import numpy as np
+
+from sensitune.core.errors import SensituneError
+from sensitune.core.summary import Finding
+from sensitune.core.trial import Candidate, FitResult
+from sensitune.data.wording import warning
+from sensitune.models.family import Family
+from sensitune.storage.manifest import CurveRecord, ExperimentRecord
+from sensitune.storage.snapshot import keeps_step_models
+from sensitune.study.fit import Chain, FinishedFits, FitSpec, Place, Trainer
+from sensitune.study.study import Study
+
+# The steps lie too close together to forecast from, so each experiment also trains on these shares.
+LADDER_SHARES = (0.7, 0.5, 0.25, 0.125)
+SMALLEST_SUBSET = 2
+
+
+def step_sizes(documents: int, steps: int, analysis_ratio: float) -> list[int]:
+    """Return the training size of each step, the full set first. Small sets repeat a size."""
+    shares = (1 - step * analysis_ratio / steps for step in range(steps + 1))
+    return [max(SMALLEST_SUBSET, round(documents * share)) for share in shares]
+
+
+def ladder_sizes(documents: int) -> list[int]:
+    sizes = {round(documents * share) for share in LADDER_SHARES}
+    return sorted((size for size in sizes if SMALLEST_SUBSET <= size < documents), reverse=True)
+
+
+def full_fit(study: Study, candidate: Candidate) -> FitSpec:
+    """Describe the fit of the saved model, on the whole training set."""
+    documents, kept = len(study.data.train), study.config.keep_models != "none"
+    return FitSpec((1, documents), candidate, np.arange(documents), keep="standalone" if kept else None)
+
+
+def fit_full_set(trainer: Trainer, spec: FitSpec, deadline: float | None = None) -> FitResult | None:
+    """Return None if the deadline came first, and raise if the fit failed."""
+    finished = trainer.run("Training on the full set", [[spec]], deadline)
+    _require_no_error(finished, [spec.place])
+    return finished.results.get(spec.place)
+
+
+class CurvePlan:
+    """The sizes of a learning curve, each experiment's ordering of the rows, and the chains of fits."""
+
+    def __init__(self, study: Study, family: Family, candidate: Candidate) -> None:
+        config, self.documents = study.config.dataset, len(study.data.train)
+        self.steps = step_sizes(self.documents, config.steps, config.analysis_ratio)
+        self.ladder = ladder_sizes(self.documents)
+        self.orderings = {
+            number: study.splitter.ordering(number) for number in range(1, config.experiments + 1)
+        }
+        self._shares_full_fit = family.deterministic
+        self.chains: list[Chain] = []
+        for number, ordering in self.orderings.items():
+            kept = keeps_step_models(study.config.keep_models, number)
+            # Sizes rise, so no fit starts from a model that has seen rows outside its own subset.
+            specs = [
+                FitSpec((number, size), candidate, ordering[:size], keep="compact" if kept else None)
+                for size in sorted({*self.steps, *self.ladder})
+                if self._place(number, size) != (1, self.documents)
+            ]
+            self.chains += [specs] if family.warm_start and specs else [[spec] for spec in reversed(specs)]
+        self.chains.append([full_fit(study, candidate)])
+
+    def run(self, trainer: Trainer, deadline: float | None) -> tuple[CurveRecord | None, list[Finding]]:
+        """Return the complete experiments, or None if the deadline came before any was complete."""
+        finished = trainer.run("Measuring the learning curve", self.chains, deadline)
+        if any(spec.keep == "compact" for chain in self.chains for spec in chain):
+            trainer.store_shared_state()
+        _require_no_error(finished, [(1, self.documents)])
+        failed = {size: error for (_, size), error in sorted(finished.errors.items())}
+        steps, ladder = (
+            [size for size in sizes if size not in failed] for sizes in (self.steps, self.ladder)
+        )
+        if not steps or steps[0] != self.documents:
+            _require_no_error(finished, list(finished.errors))
+        experiments: list[ExperimentRecord] = []
+        for number, ordering in self.orderings.items():
+            fits = {size: finished.results.get(self._place(number, size)) for size in steps + ladder}
+            if all(fits.values()):
+                keys = {str(size): fit.key for size, fit in fits.items() if fit}
+                experiments.append({"number": number, "ordering": ordering.astype(np.int32), "keys": keys})
+        findings = []
+        if failed:
+            sizes = ", ".join(f"{size:,}" for size in sorted(failed))
+            message = f"The curve leaves out the sizes {sizes}, where a fit failed: {failed[max(failed)]}"
+            findings.append(
+                warning("sizes_failed", message, "Choose settings that also work on that few rows.")
+            )
+        return {
+            "steps": steps,
+            "ladder": ladder,
+            "experiments": experiments,
+        } if experiments else None, findings
+
+    def _place(self, experiment: int, size: int) -> Place:
+        return (1 if size == self.documents and self._shares_full_fit else experiment, size)
+
+
+def _require_no_error(finished: FinishedFits, places: list[Place]) -> None:
+    for place in places:
+        if place in finished.errors:
+            raise SensituneError(
+                f"Training on {place[1]:,} rows failed: {finished.errors[place]}\n"
+                "Correct the model or its settings, and run the command again: finished fits are kept."
+            )

@@ -1,0 +1,184 @@
+"""A study before its first fit: the data split, the families, their search spaces and the folds."""
+
+import platform
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
+from typing import Any, Literal, Self, TypeAlias
+
+from sensitune.core.errors import InputError
+from sensitune.core.version import __version__
+from sensitune.data.checks import require_trainable
+from sensitune.data.corpus import Corpus, Inputs
+from sensitune.data.storing import schema
+from sensitune.models.family import Family, ModelOptions, TrainingData
+from sensitune.models.registry import CUSTOM, family_class, load_own_model
+from sensitune.parallel import Executor, make_executor, usable_cores
+from sensitune.storage.fit_cache import digest
+from sensitune.study.config import Config
+from sensitune.study.fit import FitWork, Recorder
+from sensitune.study.scoring import resolve_scoring
+from sensitune.study.space import Space
+from sensitune.study.splits import Splitter, folds_from, with_test_set
+from sensitune.study.strategies import GridSearch, Proposal, Strategy, strategy_class
+from sensitune.tasks.data_split import DataSplit, Fold
+from sensitune.tasks.evaluation import StudyScoring
+
+# "try" cross-validates one candidate; "run" is "tune" and then "dataset".
+Analysis: TypeAlias = Literal["run", "tune", "dataset", "try"]
+# Class scores, which only AUC and its like read, are stored up to this many documents times labels.
+MOST_SCORES = 5_000_000
+# What a fit holds in memory: its subset, encoded and transposed; and solver state for each row and label.
+BYTES_PER_INPUT_BYTE = 8
+BYTES_PER_ROW_AND_LABEL = 40
+# Python with scikit-learn or numba loaded.
+PROCESS_BYTES = 150_000_000
+
+
+@dataclass(frozen=True)
+class Study:
+    """Whatever can be settled, or refused, without fitting anything."""
+
+    analysis: Analysis
+    config: Config
+    data: DataSplit
+    scoring: StudyScoring
+    # A scikit-learn splitter, or pairs of rows, in place of our folds.
+    cv: Any = None
+
+    @classmethod
+    def prepare(
+        cls, analysis: Analysis, config: Config, train: Corpus, test: Corpus | None, cv: Any = None
+    ) -> Self:
+        """Split the data and check the config against it. Raises `InputError` if the study cannot run."""
+        require_trainable(train)
+        data = DataSplit(train, test)
+        data.require_test_is_newer()
+        # A splitter's row numbers refer to the data as given, so nothing is held out of it.
+        if cv is None:
+            data = with_test_set(data, config.seed)
+        study = cls(analysis, config, data, resolve_scoring(config, data.train_gold.truth), cv)
+        for plan in study.plans:
+            plan.check()
+        if study.searches:
+            _ = study.folds
+        return study
+
+    @property
+    def searches(self) -> bool:
+        return self.analysis != "dataset"
+
+    @property
+    def draws_curve(self) -> bool:
+        return self.analysis in ("run", "dataset")
+
+    @property
+    def jobs(self) -> int:
+        return self.config.jobs or usable_cores()
+
+    @property
+    def keeps_scores(self) -> bool:
+        cells = (len(self.data.train) + len(self.data.test or ())) * len(self.data.train_labels)
+        return self.scoring.reads_scores or cells <= MOST_SCORES
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        return Splitter.of(self.data.train_gold.truth, self.data.train.times, self.config.seed)
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        if self.cv is None:
+            return self.splitter.folds(self.config.hyperparameters.folds)
+        train = self.data.train
+        return folds_from(self.cv, train.inputs, self.data.train_gold.truth.values, train.groups)
+
+    @cached_property
+    def plans(self) -> list["FamilyPlan"]:
+        config, data = self.config, self.data
+        options = ModelOptions(
+            load_own_model(config.model),
+            config.seed,
+            config.balance_weights,
+            config.max_fields_in_parallel or self.jobs,
+        )
+        name = config.family or ("linear" if options.model is None else CUSTOM)
+        return [FamilyPlan(self, family_class(name, data.task)(data.task, data.train, options))]
+
+
+class FamilyPlan:
+    """One family's part in a study: its space, its strategy, and how its fits are run."""
+
+    def __init__(self, study: Study, family: Family) -> None:
+        self.study, self.family = study, family
+        config, tunes = study.config, study.analysis in ("run", "tune")
+        self.space = (Space.to_search if tunes else Space.of_one)(family, config.hyperparameters.space)
+        strategy = strategy_class(config) if tunes else GridSearch
+        self.strategy: Strategy = strategy(self.space, config, study.scoring.search)
+        self.first_round: list[Proposal] = self.strategy.ask()
+
+    def check(self) -> None:
+        """Refuse a metric of probabilities for candidates that give none."""
+        metric, family = self.study.scoring.metric, self.family
+        params = (proposal.candidate.params for proposal in self.first_round)
+        if metric.needs == "probabilities" and not all(map(family.gives_probabilities, params)):
+            raise InputError(
+                f"{metric.name} needs probabilities, which the {family.title} does not give with these "
+                f"settings. Use {family.probabilities_remedy}, or another metric."
+            )
+
+    @cached_property
+    def key(self) -> str:
+        """A digest of all that the family's fits depend on, apart from their params and rows."""
+        data, config = self.study.data, self.study.config
+        inputs = [data.fingerprints, data.task.name, schema(data.train), repr(list(data.train_labels))]
+        training = [self.family.name, self.family.fingerprint(), config.seed, config.balance_weights]
+        return digest(inputs, training, self.study.keeps_scores, self.versions)
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        return library_versions(self.family.libraries)
+
+    @cached_property
+    def work(self) -> FitWork:
+        """The family's learner, bound to the data, with what to record of each fit."""
+        data, family = self.study.data, self.family
+        test_inputs = None if data.test is None else data.test.inputs
+        learner = family.bind(
+            TrainingData(data.train, data.train_labels, data.train_gold.truth.values, test_inputs)
+        )
+        recorder = Recorder(data.test is not None, self.study.keeps_scores, family.training_score_rows)
+        return FitWork(learner, recorder, record_warnings=not family.thread_safe)
+
+    def executor(self) -> Executor:
+        """Return an executor with as many workers as the cores and the memory allow."""
+        config, data = self.study.config, self.study.data
+        threads = self.family.thread_safe and config.fit_timeout is None
+        memory = (
+            BYTES_PER_INPUT_BYTE * input_bytes(data.train.inputs)
+            + BYTES_PER_ROW_AND_LABEL * len(data.train) * len(data.train_labels)
+            + (0 if threads else PROCESS_BYTES)
+        )
+        return make_executor(
+            jobs=self.study.jobs,
+            threads=threads,
+            cluster=config.cluster,
+            step_timeout=config.fit_timeout,
+            memory_per_worker=memory,
+        )
+
+
+def library_versions(libraries: tuple[str, ...]) -> dict[str, str]:
+    installed = {name: metadata.version(name) for name in libraries}
+    return {"sensitune": __version__, "python": platform.python_version(), **installed}
+
+
+def input_bytes(inputs: Inputs) -> int:
+    """Estimate the memory that a corpus's inputs take."""
+    if isinstance(inputs, list):
+        return sum(map(sys.getsizeof, inputs))
+    if hasattr(inputs, "iloc"):
+        return sys.getsizeof(inputs)
+    if hasattr(inputs, "nnz"):
+        return inputs.nnz * (inputs.dtype.itemsize + 4)
+    return getattr(inputs, "nbytes", 0)

@@ -1,0 +1,105 @@
+"""Computes a run's summary from its stored predictions. Nothing here fits a model."""
+
+from functools import partial
+
+import numpy as np
+
+from sensitune.core.predictions import Predictions
+from sensitune.core.summary import Confusion, DataSummary, Finding, SearchSummary, Summary
+from sensitune.core.version import RUN_FORMAT
+from sensitune.data.corpus import take_inputs
+from sensitune.data.wording import warning
+from sensitune.stats.curve import summarise_curve
+from sensitune.stats.scores import confusions, score_table
+from sensitune.stats.search import summarise_search
+from sensitune.storage.snapshot import Snapshot
+from sensitune.tasks.evaluation import Gold, StudyScoring
+
+MOST_CONFUSIONS = 10
+EXAMPLES_EACH = 3
+EXAMPLE_CHARACTERS = 200
+
+
+def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
+    manifest, data = run.manifest, run.data
+    summary = empty_summary(scoring, data.task.name, run.chosen["title"], data.describe())
+    summary["fits"], summary["findings"] = manifest["fits"], list(manifest["findings"])
+    summary["settings"], summary["versions"] = manifest["config"], manifest["versions"]
+    if run.chosen["final"] is None:
+        return summary
+    evaluation = run.evaluation(run.chosen)
+    train, test, out_of_fold = evaluation.train, evaluation.test, evaluation.out_of_fold
+    if test is not None:
+        predictions = test.scorable(evaluation.final.validation)
+        summary["test"] = score_table(test.truth, predictions, scoring.curve)
+        summary["confusions"] = describe_confusions(test, predictions, examples=scoring.examples)
+    if out_of_fold is not None:
+        training_score = partial(train.training_score, scoring=scoring.search)
+        trials = [out_of_fold.pool(trial, training_score) for trial in evaluation.trials]
+        search = summarise_search(out_of_fold.truth, trials, scoring.search, winner=evaluation.best)
+        search["best"]["test"] = summary["test"].get(summary["metric"])
+        summary["hyperparameters"] = search
+        summary["findings"] += _another_winner(search, evaluation.best, summary["metric"])
+    if evaluation.curve is not None and test is not None:
+        curve = evaluation.curve.measure(
+            lambda fit: (test.scorable(fit.validation), train.training_score(fit, scoring.curve))
+        )
+        drawn = summarise_curve(test.truth, curve, scoring.curve, scoring.questions)
+        summary["dataset"] = {**drawn, "params": evaluation.params}
+    data.task.extend_summary(summary, evaluation, scoring)
+    return summary
+
+
+def empty_summary(scoring: StudyScoring, task: str, model: str, data: DataSummary) -> Summary:
+    """Return a summary that says what is measured, with no results yet."""
+    return {
+        "format": RUN_FORMAT,
+        "task": task,
+        "metric": scoring.metric.name,
+        "greater_is_better": scoring.metric.greater_is_better,
+        "confidence": scoring.curve.confidence,
+        "model": model,
+        "data": data,
+        "fits": {"run": 0, "reused": 0, "failed": 0},
+        "test": {},
+        "confusions": [],
+        "findings": [],
+        "settings": {},
+        "versions": {},
+    }
+
+
+def describe_confusions(gold: Gold, predictions: Predictions, *, examples: bool) -> list[Confusion]:
+    truth, corpus = gold.truth, gold.corpus
+    shown = EXAMPLES_EACH if examples and corpus.layout.form == "text" else 0
+    return [
+        {
+            "label": truth.labels[label],
+            "predicted": truth.labels[predicted],
+            "count": len(rows),
+            "examples": [
+                _shortened(str(text))
+                for text in (take_inputs(corpus.inputs, np.array(rows[:shown])) if shown else ())
+            ],
+        }
+        for label, predicted, rows in confusions(truth, predictions, MOST_CONFUSIONS)
+    ]
+
+
+def _shortened(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= EXAMPLE_CHARACTERS else text[: EXAMPLE_CHARACTERS - 1] + "…"
+
+
+def _another_winner(search: SearchSummary, saved: int, metric: str) -> list[Finding]:
+    """Report that this metric ranks another candidate above the one that the run's own metric chose."""
+    first = next(candidate for candidate in search["candidates"] if candidate["rank"] == 1)
+    if search["candidates"][saved]["score"]["value"] == first["score"]["value"]:
+        return []
+    params = ", ".join(f"{name}={value}" for name, value in first["params"].items())
+    message = (
+        f"{metric} would have picked another winner: {params}. The saved model, its test score "
+        "and the learning curve are still those of the run's own winner."
+    )
+    remedy = f"To switch, repeat the run's command with --metric {metric}: it reuses the search's fits."
+    return [warning("another_winner", message, remedy)]

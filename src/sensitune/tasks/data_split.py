@@ -1,0 +1,122 @@
+"""A run's training set and test set."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sensitune.core.errors import InputError
+from sensitune.core.summary import DataSummary, Finding
+from sensitune.core.types import Rows
+from sensitune.data.corpus import Corpus
+from sensitune.data.labels import label_list
+from sensitune.data.storing import fingerprint
+from sensitune.data.wording import note
+from sensitune.tasks import TASKS
+from sensitune.tasks.base import Task
+from sensitune.tasks.evaluation import Gold
+
+
+class Fold(NamedTuple):
+    train: Rows
+    validation: Rows
+
+
+@dataclass(frozen=True)
+class DataSplit:
+    """The data as it was read and, if the test set was held out of it, the rows on each side."""
+
+    source: Corpus
+    given_test: Corpus | None
+    holdout: Fold | None = None
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.source.task]
+
+    @cached_property
+    def train(self) -> Corpus:
+        return self.source if self.holdout is None else self.source.take(self.holdout.train)
+
+    @cached_property
+    def test(self) -> Corpus | None:
+        return self.given_test if self.holdout is None else self.source.take(self.holdout.validation)
+
+    @property
+    def train_labels(self) -> tuple[Any, ...]:
+        return self._labels[0]
+
+    @property
+    def all_labels(self) -> tuple[Any, ...]:
+        """The training labels, followed by those that only the test set has."""
+        return self._labels[1]
+
+    @cached_property
+    def _labels(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        return label_list(self.train, self.test)
+
+    @cached_property
+    def train_gold(self) -> Gold:
+        return self.gold(self.train, self.train_labels)
+
+    @cached_property
+    def test_gold(self) -> Gold | None:
+        return None if self.test is None else self.gold(self.test, self.all_labels)
+
+    def gold(self, corpus: Corpus, labels: Any) -> Gold:
+        """Code the answers of a part of this data."""
+        read = [self.source] if self.given_test is None else [self.source, self.given_test]
+        return self.task.gold(corpus, labels, read)
+
+    @cached_property
+    def read_fingerprints(self) -> dict[str, str]:
+        """The fingerprints of the data as it was read. A run folder belongs to these."""
+        test = "none" if self.given_test is None else fingerprint(self.given_test)
+        return {"training data": fingerprint(self.source), "test data": test}
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        """The fingerprints of the sets as they are used, so that runs match however they got them."""
+        if self.holdout is None or self.test is None:
+            return dict(zip(("train", "test"), self.read_fingerprints.values(), strict=True))
+        return {"train": fingerprint(self.train), "test": fingerprint(self.test)}
+
+    def require_test_is_newer(self) -> None:
+        """With `--time`, refuses a given test set that has rows older than the training rows."""
+        if self.given_test is None or self.source.times is None:
+            return
+        times = self.given_test.times
+        if times is None:
+            raise InputError("The training rows have times and the test rows have none. Give them times too.")
+        if older := np.count_nonzero(times < self.source.times.max()):
+            raise InputError(
+                f"{older:,} test rows are older than the newest training row, so with --time the model would "
+                "be scored on its past. Move them to the training file, or leave out --test or --time."
+            )
+
+    def findings(self) -> list[Finding]:
+        """Report what reading chose, changed or left out, and which rows were held out."""
+        found = list(self.source.findings)
+        found += [one for one in (self.given_test.findings if self.given_test else ()) if one not in found]
+        if self.holdout is None:
+            return found
+        train, held = map(len, self.holdout)
+        how = "the newest" if self.source.times is not None else "a stratified sample"
+        message = f"No test set was given, so {held:,} of the {len(self.source):,} rows were held out: {how}."
+        if left_out := len(self.source) - train - held:
+            message += f" {left_out:,} more were left out, because their group or text occurs in older rows."
+        return [*found, note("test_held_out", message, "To train on every row, give a test set with --test.")]
+
+    def describe(self) -> DataSummary:
+        counts = self.task.label_counts(self.train_gold.truth.values, len(self.all_labels))
+        return {
+            "train": len(self.train),
+            "test": len(self.test or ()),
+            "labels": list(self.all_labels),
+            "label_counts": counts.tolist(),
+            "held_out": self.holdout is not None,
+            "train_source": self.source.source,
+            "test_source": None if self.given_test is None else self.given_test.source,
+            "fingerprints": self.fingerprints,
+        }

@@ -1,0 +1,1 @@
+"""Field extraction: scoring spans, params by field, calibrated confidences and field reports."""

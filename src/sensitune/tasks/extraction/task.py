@@ -1,0 +1,82 @@
+"""The task of finding the values of fields in texts. Its heavier parts are imported when they are used."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sensitune.core.spans import Span, SpanPredictions
+from sensitune.core.summary import Finding, Summary
+from sensitune.core.trial import Trial
+from sensitune.core.types import Array, Params, State
+from sensitune.data.corpus import Corpus
+from sensitune.stats.inputs import Scoring
+from sensitune.tasks.base import Task
+from sensitune.tasks.evaluation import Evaluation, FinalChoice, OutOfFold, StudyScoring
+from sensitune.tasks.extraction.calibration import Calibration
+from sensitune.tasks.extraction.gold import SpanGold
+from sensitune.tasks.row_tasks import rarest_label
+
+
+class Extraction(Task):
+    name = "extraction"
+    usual_metrics = ("f1_micro", "precision_micro", "recall_micro", "f1_macro", "accuracy")
+    has_spans = True
+    answer_key = "spans"
+    calibrates = True
+
+    def strata(self, targets: Array) -> Array:
+        return rarest_label(targets)
+
+    def gold(self, corpus: Corpus, labels: Sequence[Any], source: Sequence[Corpus] = ()) -> SpanGold:
+        return SpanGold(self, corpus, labels, source)
+
+    def gold_findings(self, train: Any, test: Any) -> list[Finding]:
+        from sensitune.tasks.extraction.mistakes import unreachable_gold
+
+        return unreachable_gold(train, test)
+
+    def decode(self, predictions: SpanPredictions, labels: Sequence[Any]) -> list[Any]:
+        return [[_described(span) for span in spans] for spans in predictions.documents()]
+
+    @property
+    def table_columns(self) -> list[str]:
+        return ["start", "end", "label", "value", "confidence", "item"]
+
+    def table_rows(self, answer: Any) -> list[list[Any]]:
+        return [list(map(span.get, self.table_columns)) for span in answer]
+
+    def recode(self, predictions: SpanPredictions, codes: Array, labels: Sequence[Any]) -> SpanPredictions:
+        return replace(predictions, labels=tuple(labels), fields=codes[predictions.fields])
+
+    def after_search(
+        self,
+        winner: Trial,
+        trials: Sequence[Trial],
+        out_of_fold: OutOfFold,
+        scoring: Scoring,
+        cross_validate: Callable[[Params], Trial],
+    ) -> FinalChoice:
+        """Let fields have their own params where those are clearly better, and calibrate confidences."""
+        from sensitune.tasks.extraction.by_field import tune_by_field
+
+        chosen = tune_by_field(winner, trials, out_of_fold, scoring, cross_validate)
+        predictions, gold = out_of_fold.joined(chosen), out_of_fold.gold
+        assert isinstance(gold, SpanGold)
+        hits = gold.hits(predictions, out_of_fold.rows)
+        return FinalChoice(chosen, Calibration.learn(predictions, hits).state())
+
+    def calibrate(self, predictions: Any, calibration: State | None) -> Any:
+        return predictions if calibration is None else Calibration.from_state(calibration).apply(predictions)
+
+    def extend_summary(self, summary: Summary, evaluation: Evaluation, scoring: StudyScoring) -> None:
+        from sensitune.tasks.extraction.summary import add_fields
+
+        tested = (
+            self.calibrate(evaluation.final.validation, evaluation.calibration) if evaluation.test else None
+        )
+        add_fields(summary, evaluation, tested, scoring)
+
+
+def _described(span: Span) -> dict[str, Any]:
+    described = {name: getattr(span, name) for name in ("start", "end", "label", "value", "confidence")}
+    return described if span.item is None else {**described, "item": span.item}
