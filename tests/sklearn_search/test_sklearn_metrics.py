@@ -5,7 +5,7 @@ from sklearn import metrics
 from sklearn.metrics import get_scorer, make_scorer
 
 from sensitune.core.errors import InputError
-from sensitune.stats.sklearn_metrics import as_metric
+from sensitune.stats.metrics.from_sklearn import as_metric
 from sensitune.tasks import CLASSIFICATION, REGRESSION
 
 

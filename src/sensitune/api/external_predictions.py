@@ -26,10 +26,10 @@ from sensitune.data.storing import fingerprint
 from sensitune.data.table import Request, Table, join_tables
 from sensitune.data.wording import listed, warning
 from sensitune.stats.curve import summarise_curve
-from sensitune.stats.families.base import positive_code
-from sensitune.stats.growth.points import NEARLY_ALL
+from sensitune.stats.growth.points import NEARLY_FULL
 from sensitune.stats.inputs import Curve, Measurement
 from sensitune.stats.metrics import Metric, resolve_metric
+from sensitune.stats.metrics.base import positive_code
 from sensitune.stats.scores import score_table
 from sensitune.study.config import Config
 from sensitune.study.external_predictions import ExternalPredictions, align_predictions
@@ -67,7 +67,7 @@ def curve_from_predictions(predictions: Any, **settings: Any) -> Result:
         for (size, experiment), model in zip(external.answers, models, strict=True)
     ]
     sizes = [list(same) for _, same in groupby(measured, lambda each: each.size)]
-    steps = [same for same in sizes if same[0].size > NEARLY_ALL * measured[0].size]
+    steps = [same for same in sizes if same[0].size > NEARLY_FULL * measured[0].size]
     summary = empty_summary(scoring, test.task, "trained elsewhere", _describe(test, truth, measured))
     summary["test"] = score_table(truth, models[0], scoring.curve)
     examples = config.examples and test.layout.text is not None

@@ -10,8 +10,8 @@ from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.types import Array
 from sensitune.stats.inputs import Scoring
 from sensitune.stats.metrics import named_metrics, resolve_metric
+from sensitune.stats.metrics.from_sklearn import as_metric
 from sensitune.stats.scores import estimate
-from sensitune.stats.sklearn_metrics import as_metric
 from sensitune.tasks import CLASSIFICATION, MULTILABEL, REGRESSION
 from sensitune.tasks.base import Task
 

@@ -8,7 +8,7 @@ from sensitune.core.summary import Finding
 from sensitune.core.task import TaskCoding
 from sensitune.sklearn_search.scoring import is_metric_scorer
 from sensitune.stats.metrics import Metric, named_metrics
-from sensitune.stats.sklearn_metrics import as_metric
+from sensitune.stats.metrics.from_sklearn import as_metric
 
 
 def metric_for(scoring: Any, scorer: Any, truth: Truth) -> tuple[dict[str, Any], list[Finding]]:

@@ -1,1 +1,1 @@
-"""Stored predictions to scores, intervals, comparisons and forecasts. No I/O."""
+"""Derives scores, intervals, comparisons and forecasts from stored predictions. It does no I/O."""

@@ -1,4 +1,4 @@
-"""The one bootstrap: any models' predictions, scored on the same resamples."""
+"""Scores any models' predictions on the same resamples of the test set."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -9,39 +9,40 @@ import numpy as np
 
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.types import Array
-from sensitune.stats.families.base import Metric, divide
 from sensitune.stats.inputs import Scoring
 from sensitune.stats.metrics import bound_metric
-from sensitune.stats.resamples import Counts, Resamples
+from sensitune.stats.metrics.base import Metric, divide
+from sensitune.stats.resamples import ResampleCounts, Resamples
 
 
 @dataclass(frozen=True)
-class Draws:
-    """One model's plain score, NaN if it has none, and what an interval is made from."""
+class ResampledScore:
+    """Holds one model's plain score, NaN if it has none, and what its interval is made from."""
 
     value: float
     # The score in each resample; the plain score where that is undefined.
     samples: Array
-    # The best guess at the population's score.
+    # The bias-corrected estimate of the population's score.
     centre: float
-    # The most independent trials that a share can rest on.
-    trials: float
+    # For a share: the upper limit on its effective sample size.
+    max_size: float
     # For a loss: each resample's standard error over that of the test set itself.
-    stretch: Array
+    relative_errors: Array
 
     @property
     def recentred(self) -> Array:
-        """The plain score, and then the samples, moved so that they average it."""
+        """Return the plain score, followed by the samples shifted so that they average it."""
         return np.append(self.value, self.samples - (self.samples - self.value).mean())
 
     @classmethod
     def mean(cls, parts: Sequence[Self]) -> Self:
-        """Taken about the first model, so that equal models keep their score to the last digit."""
+        """Average the scores about the first one, so that equal models keep theirs to the last digit."""
         columns: Any = ([getattr(part, field.name) for part in parts] for field in fields(cls))
         return cls(*(column[0] + sum(item - column[0] for item in column) / len(parts) for column in columns))
 
 
-def plain_value(metric: Metric, truth: Truth, predictions: Predictions, counts: Counts) -> float:
+def plain_value(metric: Metric, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> float:
+    """Return the metric without resampling, or NaN if the predictions cannot be scored."""
     if not len(truth) or not metric.can_score(predictions):
         return np.nan
     with np.errstate(all="ignore"):
@@ -50,7 +51,7 @@ def plain_value(metric: Metric, truth: Truth, predictions: Predictions, counts: 
 
 
 class Bootstrap:
-    """A test set with its resamples and its metric."""
+    """Holds a test set with its resamples and its metric."""
 
     def __init__(self, truth: Truth, scoring: Scoring) -> None:
         self.truth = truth
@@ -59,7 +60,8 @@ class Bootstrap:
         self.scale = self.metric.scale
         self.resamples = Resamples(truth, scoring.iterations, scoring.seed)
 
-    def draws(self, models: Sequence[Predictions]) -> list[Draws]:
+    def draws(self, models: Sequence[Predictions]) -> list[ResampledScore]:
+        """Score each model on the test set and on every resample."""
         samples = self._each(self.metric.values, models, self.resamples.blocks())
         errors = np.ones_like(samples)
         if self.scale.is_loss:
@@ -68,36 +70,40 @@ class Bootstrap:
         return [self._draws(*parts) for parts in zip(models, samples, errors, strict=True)]
 
     def batches(self, models: Sequence[Predictions]) -> Array:
-        """Each model's score on each batch, NaN where it is undefined."""
+        """Return each model's score on each batch, NaN where it is undefined."""
         return self._each(self.metric.values, models, self.resamples.blocks(self.scoring.batch_ratio))
 
     def left_out(self, models: Sequence[Predictions]) -> Array:
-        """Each model's score on the units that each resample lacks, NaN where it is undefined."""
-        return self._each(self.metric.values, models, map(Counts.left_out, self.resamples.blocks()))
+        """Return each model's out-of-bag score for each resample, NaN where it is undefined."""
+        return self._each(self.metric.values, models, map(ResampleCounts.left_out, self.resamples.blocks()))
 
     @cached_property
-    def evenly_weighted(self) -> Counts:
-        """The plain counts, with weights that average 1."""
+    def evenly_weighted(self) -> ResampleCounts:
+        """Return the plain counts, with weights that average 1."""
         plain = self.resamples.plain
         if self.truth.weights is None:
             return plain
         return replace(plain, weights=divide(plain.weights * len(plain.weights), plain.weights.sum(), 0.0))
 
-    def _draws(self, model: Predictions, samples: Array, stretch: Array) -> Draws:
+    def _draws(self, model: Predictions, samples: Array, relative_errors: Array) -> ResampledScore:
         value = plain_value(self.metric, self.truth, model, self.resamples.plain)
         samples = np.where(np.isnan(samples), value, samples)
         if np.isnan(value):
-            return Draws(value, samples * np.nan, value, 0.0, stretch)
+            return ResampledScore(value, samples * np.nan, value, 0.0, relative_errors)
         centre = self.metric.centre(self.truth, model, self.evenly_weighted)
-        trials = self.metric.trials(self.truth, model, self.evenly_weighted)
-        return Draws(
-            value, samples, 2 * value - samples.mean() if centre is None else centre, trials, stretch
+        max_size = self.metric.max_size(self.truth, model, self.evenly_weighted)
+        return ResampledScore(
+            value,
+            samples,
+            2 * value - samples.mean() if centre is None else centre,
+            max_size,
+            relative_errors,
         )
 
     def _each(
-        self, measure: Callable[..., Any], models: Sequence[Predictions], blocks: Iterable[Counts]
+        self, measure: Callable[..., Any], models: Sequence[Predictions], blocks: Iterable[ResampleCounts]
     ) -> Array:
-        """Shape (models, resamples). A model that is listed twice is measured once."""
+        """Measure each model on each resample. A model that is listed twice is measured once."""
         keys = list(map(id, models))
         distinct = dict(zip(keys, models, strict=True))
         results: dict[int, list[Array]] = {key: [] for key in distinct}

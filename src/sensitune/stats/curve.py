@@ -1,4 +1,4 @@
-"""What models trained on less and less data say about more."""
+"""Summarises a learning curve: the measured scores, the forecast and the verdict."""
 
 import statistics
 
@@ -8,21 +8,20 @@ from sensitune.core.errors import SensituneError
 from sensitune.core.predictions import Truth
 from sensitune.core.summary import CurveSummary, ExperimentScore, Forecast, Step
 from sensitune.stats.bootstrap import Bootstrap
-from sensitune.stats.chance import beats_chance
-from sensitune.stats.families.base import defined_mean
-from sensitune.stats.growth.budget import addition, target
+from sensitune.stats.growth.advice import addition, decide, last_doubling, still_rises, target
 from sensitune.stats.growth.classes import label_outlooks
-from sensitune.stats.growth.forecast import FURTHEST, SHORTEST_LADDER, Forecaster
-from sensitune.stats.growth.points import Point, measure
-from sensitune.stats.growth.verdict import decide, last_doubling, still_rises
+from sensitune.stats.growth.forecast import MAX_FACTOR, MAX_SMALLEST_SHARE, Forecaster
+from sensitune.stats.growth.points import CurvePoint, measure
 from sensitune.stats.inputs import Curve, Questions, Scoring
-from sensitune.stats.intervals import batch_range, difference_estimate, finite, score_estimate, spanning
+from sensitune.stats.intervals import batch_range, difference_estimate, enclosing, finite, score_estimate
+from sensitune.stats.metrics.base import defined_mean
+from sensitune.stats.significance import beats_chance
 
 FACTORS = (2, 4)
 
 
 def summarise_curve(truth: Truth, curve: Curve, scoring: Scoring, questions: Questions) -> CurveSummary:
-    """Sizes without a measurement are left out. A forecast needs a score from about half of the data."""
+    """Summarise the sizes that were measured. A forecast needs a score from about half of the data."""
     if not curve.steps or not curve.steps[0]:
         raise SensituneError("No model was trained on the full set, so there is no curve to draw.")
     bootstrap = Bootstrap(truth, scoring)
@@ -44,11 +43,11 @@ def summarise_curve(truth: Truth, curve: Curve, scoring: Scoring, questions: Que
         "target": None,
         "label_cost": questions.label_cost,
     }
-    spread = full.scored and min(point.share for point in scored) <= SHORTEST_LADDER
+    spread = full.scored and min(point.share for point in scored) <= MAX_SMALLEST_SHARE
     forecaster = Forecaster(bootstrap, scored) if spread else None
     if forecaster:
         summary["forecast"] = [forecaster.at(factor) for factor in FACTORS]
-        summary["band"] = [forecaster.at(FURTHEST ** (part / 24)) for part in range(25)]
+        summary["band"] = [forecaster.at(MAX_FACTOR ** (part / 24)) for part in range(25)]
         summary["last_doubling"], rises = last_doubling(bootstrap, scored), still_rises(bootstrap, scored)
         summary["verdict"] = decide(bootstrap, full.mean.value, rises, learned, summary["forecast"][0])
     if questions.add is not None:
@@ -58,7 +57,7 @@ def summarise_curve(truth: Truth, curve: Curve, scoring: Scoring, questions: Que
     return summary
 
 
-def _step(bootstrap: Bootstrap, point: Point, full: Point) -> Step:
+def _step(bootstrap: Bootstrap, point: CurvePoint, full: CurvePoint) -> Step:
     experiments: list[ExperimentScore] = [
         {
             "experiment": measured.experiment,
@@ -85,4 +84,4 @@ def _step(bootstrap: Bootstrap, point: Point, full: Point) -> Step:
 
 
 def _unknown(factor: int, size: int) -> Forecast:
-    return {"factor": factor, "size": factor * size, "score": spanning(np.nan), "gain": spanning(np.nan)}
+    return {"factor": factor, "size": factor * size, "score": enclosing(np.nan), "gain": enclosing(np.nan)}

@@ -1,4 +1,4 @@
-"""What the statistics are asked about."""
+"""Defines the inputs of the statistics."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,10 @@ from sensitune.core.types import Params
 
 @dataclass(frozen=True)
 class Scoring:
-    """`metric` is a name or `function(y_true, y_pred, sample_weight=...)`, which gets labels as typed."""
+    """Holds the metric and the bootstrap's options.
+
+    `metric` is a name or `function(y_true, y_pred, sample_weight=...)`, which gets labels as typed.
+    """
 
     metric: str | Callable[..., float]
     confidence: float = 0.95
@@ -23,7 +26,7 @@ class Scoring:
 
 @dataclass(frozen=True)
 class PooledTrial:
-    """A candidate and its pooled out-of-fold predictions, or the reason that it has none."""
+    """Holds a candidate's pooled out-of-fold predictions, or the reason that it has none."""
 
     params: Params
     predictions: Predictions | None
@@ -34,7 +37,7 @@ class PooledTrial:
 
 @dataclass(frozen=True)
 class Measurement:
-    """One model's predictions on the test set. Experiments may share one `Predictions` object."""
+    """Holds one model's test predictions. Experiments may share one `Predictions` object."""
 
     experiment: int
     size: int
@@ -44,7 +47,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Curve:
-    """Each step and rung holds one measurement per experiment. Largest first: `steps[0]` is the full set."""
+    """Holds a measurement per experiment at each size, largest first: `steps[0]` is the full set."""
 
     steps: Sequence[Sequence[Measurement]]
     ladder: Sequence[Sequence[Measurement]]
@@ -52,7 +55,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class Questions:
-    """What the user asks of the forecast."""
+    """Holds the user's `--add`, `--target` and `--label-cost`."""
 
     add: int | None = None
     target: float | None = None

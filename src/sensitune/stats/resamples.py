@@ -1,4 +1,7 @@
-"""Resamples as counts: how often each unit was drawn. They depend only on the seed and the unit count."""
+"""Draws resamples as counts of each unit: a document, or a group of them.
+
+They depend only on the seed and the number of units, so all models are paired.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -13,13 +16,13 @@ from sensitune.core.types import Array
 
 # More units than this are dealt at random into as many bundles, which are resampled in their place. That
 # leaves a score's variance as it is, and blurs its estimate less than taking 1,000 resamples does.
-MOST_BUNDLES = 2048
+MAX_BUNDLES = 2048
 # Resamples are handled in blocks whose counts, and whose totals, stay under this size.
 BLOCK_BYTES = 16 << 20
 
 
-class Terms(NamedTuple):
-    """A sparse table of what each document adds to each of `width` totals."""
+class SparseTerms(NamedTuple):
+    """Lists what each document adds to each of `width` totals, as a sparse table."""
 
     documents: Array
     columns: Array
@@ -27,18 +30,18 @@ class Terms(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, table: Array) -> "Terms":
+    def of(cls, table: Array) -> "SparseTerms":
         documents, columns = np.divmod(np.flatnonzero(table != 0), table.shape[1])
         return cls(documents, columns, table[documents, columns], table.shape[1])
 
     @classmethod
-    def counting(cls, documents: Array, columns: Array, width: int) -> "Terms":
+    def counting(cls, documents: Array, columns: Array, width: int) -> "SparseTerms":
         return cls(documents, columns, np.ones(len(documents)), width)
 
 
 @dataclass(frozen=True)
-class Counts:
-    """A block of resamples. Document d weighs `weights[d] * times[units[d], r]` in resample r."""
+class ResampleCounts:
+    """Holds a block of resamples. Document d weighs `weights[d] * times[units[d], r]` in resample r."""
 
     times: Array
     units: Array
@@ -47,16 +50,17 @@ class Counts:
 
     @classmethod
     def once(cls, truth: Truth) -> Self:
-        """The documents as they are."""
+        """Count every document once, which gives the plain score."""
         size = len(truth)
         weights = np.ones(size) if truth.weights is None else np.array(truth.weights, dtype=np.float64)
         return cls(np.ones((size, 1), np.uint8), np.arange(size), weights)
 
     def left_out(self) -> Self:
+        """Count once each unit that the resample lacks: its out-of-bag set."""
         return replace(self, times=(self.times == 0).view(np.uint8))
 
-    def total(self, terms: Terms) -> Array:
-        """The weighted totals, shape (width, resamples)."""
+    def total(self, terms: SparseTerms) -> Array:
+        """Return the weighted totals, with shape (width, resamples)."""
         units, columns = self.units[terms.documents], np.ascontiguousarray(terms.columns, np.intp)
         amounts = terms.amounts * self.weights[terms.documents]
         if self.times.shape[1] > 1 and len(units) > len(self.times):
@@ -67,19 +71,19 @@ class Counts:
         return totals
 
     def shared(self, name: str, compute: Callable[[], Array]) -> Array:
-        """Totals of the gold answers alone, which all the models have in common."""
+        """Cache totals of the gold answers alone, which all the models have in common."""
         if name not in self._shared:
             self._shared[name] = compute()
         return self._shared[name]
 
     @property
     def weight(self) -> Array:
-        """Of each resample."""
+        """Return the total weight of each resample."""
         return self.shared("weight", lambda: self.sums(np.ones(len(self.units)))[0])
 
     def sums(self, *columns: Array) -> Array:
-        """The totals of a few numbers that every document has."""
-        return np.concatenate([self.total(Terms.of(column[:, None])) for column in columns])
+        """Return the weighted totals of a few numbers that every document has."""
+        return np.concatenate([self.total(SparseTerms.of(column[:, None])) for column in columns])
 
 
 def _merged(cells: Array, amounts: Array, width: int) -> tuple[Array, Array, Array]:
@@ -91,21 +95,21 @@ def _merged(cells: Array, amounts: Array, width: int) -> tuple[Array, Array, Arr
 
 
 class Resamples:
-    """Draws of a test set's units with replacement."""
+    """Draws a test set's units with replacement."""
 
     def __init__(self, truth: Truth, iterations: int, seed: int) -> None:
-        plain = Counts.once(truth)
+        plain = ResampleCounts.once(truth)
         units = plain.units if truth.units is None else np.unique(truth.units, return_inverse=True)[1]
         self.unit_count = int(units.max(initial=-1)) + 1
-        if self.unit_count > MOST_BUNDLES:
-            units = np.random.default_rng(seed).permutation(self.unit_count)[units] % MOST_BUNDLES
-        self.plain = replace(plain, times=plain.times[: min(self.unit_count, MOST_BUNDLES)], units=units)
+        if self.unit_count > MAX_BUNDLES:
+            units = np.random.default_rng(seed).permutation(self.unit_count)[units] % MAX_BUNDLES
+        self.plain = replace(plain, times=plain.times[: min(self.unit_count, MAX_BUNDLES)], units=units)
         self.iterations = iterations
         self._seed = seed
-        self._block = max(32, BLOCK_BYTES // max(MOST_BUNDLES, 3 * 8 * len(truth.labels)))
+        self._block = max(32, BLOCK_BYTES // max(MAX_BUNDLES, 3 * 8 * len(truth.labels)))
 
-    def blocks(self, ratio: float | None = None) -> Iterator[Counts]:
-        """Resamples as large as the test set, or batches of `ratio` times its units."""
+    def blocks(self, ratio: float | None = None) -> Iterator[ResampleCounts]:
+        """Yield resamples as large as the test set, or batches of `ratio` times its units."""
         units = len(self.plain.times)
         size = units if ratio is None else max(1, round(ratio * units))
         for first in range(0, self.iterations, self._block):
@@ -124,7 +128,7 @@ def _draw(seed: int, units: int, size: int, first: int, count: int) -> Array:
 
 @kernel()
 def _fill(key: np.uint64, size: int, first: int, times: Array) -> None:
-    """SplitMix64 can start anywhere in its sequence, so a resample does not depend on its block."""
+    """Count the draws of each resample. SplitMix64 can start anywhere, so blocks change no resample."""
     step, half, bound = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), np.uint64(len(times))
     state = key + np.uint64(first * size) * step
     for resample in range(times.shape[1]):

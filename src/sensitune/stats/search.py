@@ -1,4 +1,4 @@
-"""What a search's out-of-fold predictions say about its candidates and settings."""
+"""Ranks and summarises a search's candidates from their out-of-fold predictions."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,18 +10,23 @@ from sensitune.core.errors import InputError
 from sensitune.core.predictions import Truth
 from sensitune.core.summary import CandidateSummary, SearchSummary
 from sensitune.stats.bootstrap import Bootstrap
-from sensitune.stats.chance import beats_chance, guesswork
-from sensitune.stats.families.base import Metric
 from sensitune.stats.inputs import PooledTrial, Scoring
-from sensitune.stats.intervals import batch_range, finite, score_estimate, spanning
+from sensitune.stats.intervals import batch_range, enclosing, finite, score_estimate
 from sensitune.stats.metrics import bound_metric
+from sensitune.stats.metrics.base import Metric
+from sensitune.stats.params.advice import edges, fit_diagnosis
+from sensitune.stats.params.importance import importance_and_effects
 from sensitune.stats.scores import plain_score
-from sensitune.stats.selection import corrected_score, optimism, tied_with_best
-from sensitune.stats.settings.advice import edges, fit_diagnosis
-from sensitune.stats.settings.importance import influence
+from sensitune.stats.significance import (
+    beats_chance,
+    corrected_score,
+    error_over_chance,
+    optimism,
+    tied_with_best,
+)
 
 # Shared between the candidates, and small because resamples understate the luck of cross-validation.
-CHANCE_ALARMS = 0.005
+CHANCE_ALPHA = 0.005
 
 
 def best_trial(truth: Truth, trials: Sequence[PooledTrial], scoring: Scoring) -> int:
@@ -31,7 +36,7 @@ def best_trial(truth: Truth, trials: Sequence[PooledTrial], scoring: Scoring) ->
 
 
 def _ranks(trials: Sequence[PooledTrial], scores: Sequence[Any], metric: Metric) -> list[int | None]:
-    """Return 1 for the best score, and None where there is none. Raises `InputError` if all are None."""
+    """Rank the scores from 1, with None where there is none. Raise `InputError` if all are None."""
     scored = [position for position, score in enumerate(scores) if score is not None]
     if not scored:
         reasons = Counter(_failure(trial, metric) for trial in trials).most_common(5)
@@ -48,7 +53,7 @@ def _ranks(trials: Sequence[PooledTrial], scores: Sequence[Any], metric: Metric)
 def summarise_search(
     truth: Truth, trials: Sequence[PooledTrial], scoring: Scoring, winner: int | None = None
 ) -> SearchSummary:
-    """Score, rank and compare the trials. `winner` names the best one, if another metric picked it."""
+    """Summarise a search. `winner` is the candidate to call the best, if another metric picked it."""
     bootstrap = Bootstrap(truth, scoring)
     predicted = {at: trial.predictions for at, trial in enumerate(trials) if trial.predictions is not None}
     drawn = dict(zip(predicted, bootstrap.draws(list(predicted.values())) if predicted else (), strict=True))
@@ -70,18 +75,20 @@ def summarise_search(
             }
         )
     winner = ranked[best] if winner is None else winner
-    chosen, corrected = candidates[winner], spanning(np.nan)
+    chosen, corrected = candidates[winner], enclosing(np.nan)
     if winner in ranked:
-        row, luck = ranked.index(winner), optimism(bootstrap, models, draws)
-        guessed = guesswork(bootstrap, models[row], draws[row].value - bootstrap.scale.sign * luck)
-        corrected = corrected_score(bootstrap, draws[row], luck, guessed)
+        row, bias = ranked.index(winner), optimism(bootstrap, models, draws)
+        relative_error = error_over_chance(
+            bootstrap, models[row], draws[row].value - bootstrap.scale.sign * bias
+        )
+        corrected = corrected_score(bootstrap, draws[row], bias, relative_error)
     learned = any(
-        beats_chance(bootstrap, models[row], draws[row], CHANCE_ALARMS / len(models))
+        beats_chance(bootstrap, models[row], draws[row], CHANCE_ALPHA / len(models))
         for row in np.argsort([ranks[position] or 0 for position in ranked])
     )
-    # A loss depends on the settings even where there is nothing to learn: some predictions are wilder.
+    # A loss depends on the params even where there is nothing to learn: some predictions are wilder.
     varies = learned or not bootstrap.scale.is_share
-    importance, interaction, effects = influence(
+    importance, interaction, effects = importance_and_effects(
         bootstrap, [trials[at].params for at in ranked], draws, varies
     )
     return {
@@ -99,7 +106,7 @@ def summarise_search(
 def _unranked(trial: PooledTrial, metric: Metric) -> CandidateSummary:
     return {
         "params": trial.params,
-        "score": spanning(np.nan),
+        "score": enclosing(np.nan),
         "train_score": finite(trial.train_score),
         "batch_range": None,
         "rank": None,

@@ -9,7 +9,7 @@ from sensitune.core.predictions import Truth
 from sensitune.core.task import TaskCoding
 from sensitune.stats.inputs import Questions, Scoring
 from sensitune.stats.metrics import Metric, bound_metric
-from sensitune.stats.sklearn_metrics import as_metric
+from sensitune.stats.metrics.from_sklearn import as_metric
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.config import Config
 from sensitune.tasks.evaluation import StudyScoring

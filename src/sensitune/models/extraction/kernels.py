@@ -16,7 +16,7 @@ FIRST, LAST, INSIDE, WHOLE = range(4)
 ROLES = 4
 SPAN_BITS, SPAN_FEATURES = 20, 10
 OWN_VALUE, CONTEXT_VALUE, SPAN_VALUE = 0.3, 0.15, 0.45
-# The columns of `EncodedTexts.traits`.
+# The columns of `EncodedTexts.token_hashes`.
 _WORD, _SHAPE, _WORD_BEFORE, _WORD_AFTER, _SHAPE_BEFORE, _SHAPE_AFTER, _GAP_BEFORE, _GAP_AFTER = range(8)
 # Hashes of a span's words, of its shapes, and of those without repeats; and its line breaks.
 SpanHashes: TypeAlias = tuple[int, int, int, int]

@@ -1,1 +1,1 @@
-"""What a learning curve says about more data."""
+"""Works out from a learning curve what more data would bring."""

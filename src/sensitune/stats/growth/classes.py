@@ -1,4 +1,4 @@
-"""Which labels more data should help most."""
+"""Estimates which labels more data should help most."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,26 +8,27 @@ import numpy as np
 
 from sensitune.core.summary import Estimate, LabelOutlook
 from sensitune.core.types import Array
-from sensitune.stats.bootstrap import Bootstrap, Draws
-from sensitune.stats.families.base import divide
-from sensitune.stats.families.labels import label_totals, ratio_base
-from sensitune.stats.growth.points import NEARLY_ALL, Point
-from sensitune.stats.intervals import critical_value, finite, score_estimate, spanning
-from sensitune.stats.resamples import Counts
+from sensitune.stats.bootstrap import Bootstrap, ResampledScore
+from sensitune.stats.growth.points import NEARLY_FULL, CurvePoint
+from sensitune.stats.intervals import critical_value, enclosing, finite, score_estimate
+from sensitune.stats.metrics.base import divide
+from sensitune.stats.metrics.labels import label_totals, ratio_base
+from sensitune.stats.resamples import ResampleCounts
 
 # One label's curve is too noisy to show its own exponent.
 EXPONENT = 0.3
-LAW_DOUBT = 0.3
+# The standard error of the law itself, as a share of the slope.
+LAW_ERROR = 0.3
 
 
-def label_outlooks(bootstrap: Bootstrap, points: Sequence[Point]) -> list[LabelOutlook]:
-    """Each label's F1, and what twice the data should add to it. Largest gain first."""
+def label_outlooks(bootstrap: Bootstrap, points: Sequence[CurvePoint]) -> list[LabelOutlook]:
+    """Return each label's F1 and its expected gain from twice the data, largest gain first."""
     truth = bootstrap.truth
     if not truth.task.has_labels or not len(truth):
         return []
     bootstrap = Bootstrap(truth, replace(bootstrap.scoring, metric="f1_micro"))
     # Only a few of many small sizes are needed, and each costs a pass over the resamples.
-    smaller = sorted((point for point in points if point.share < NEARLY_ALL), key=lambda point: point.share)
+    smaller = sorted((point for point in points if point.share < NEARLY_FULL), key=lambda point: point.share)
     rungs = [points[0], *smaller[:: 1 + len(smaller) // 7]]
     totals = _totals(bootstrap, rungs[0], bootstrap.evenly_weighted)[..., 0]
     bases = ratio_base("f1", totals)
@@ -39,7 +40,7 @@ def label_outlooks(bootstrap: Bootstrap, points: Sequence[Point]) -> list[LabelO
     outlooks: list[LabelOutlook] = []
     for code, (label, f1) in enumerate(zip(truth.labels, scores[0], strict=True)):
         value = f1[0] if bases[code] else np.nan
-        draws = Draws(value, f1[1:], 2 * value - f1[1:].mean(), 1.5 * bases[code], np.ones(0))
+        draws = ResampledScore(value, f1[1:], 2 * value - f1[1:].mean(), 1.5 * bases[code], np.ones(0))
         outlooks.append(
             {
                 "label": label,
@@ -53,15 +54,15 @@ def label_outlooks(bootstrap: Bootstrap, points: Sequence[Point]) -> list[LabelO
     return sorted(outlooks, key=lambda outlook: -(outlook["gain"]["value"] or 0) if outlook["gain"] else 1)
 
 
-def _totals(bootstrap: Bootstrap, point: Point, counts: Counts) -> Array:
-    """The labels' totals, averaged over the experiments."""
+def _totals(bootstrap: Bootstrap, point: CurvePoint, counts: ResampleCounts) -> Array:
+    """Return the labels' confusion counts, averaged over the experiments."""
     models = {id(measured.predictions): measured.predictions for measured in point.measurements}
     totals: Any = sum(label_totals(bootstrap.truth, model, counts) for model in models.values())
     return totals / len(models)
 
 
-def _f1(bootstrap: Bootstrap, point: Point) -> Array:
-    """A row for each label: its plain F1, and then that of each resample."""
+def _f1(bootstrap: Bootstrap, point: CurvePoint) -> Array:
+    """Return a row for each label: its plain F1, and then that of each resample."""
     parts = []
     for blocks in ([bootstrap.resamples.plain], bootstrap.resamples.blocks()):
         for counts in blocks:
@@ -72,9 +73,9 @@ def _f1(bootstrap: Bootstrap, point: Point) -> Array:
 
 
 def _gains(
-    bootstrap: Bootstrap, rungs: Sequence[Point], scores: Sequence[Array], bases: Array, tested: Array
+    bootstrap: Bootstrap, rungs: Sequence[CurvePoint], scores: Sequence[Array], bases: Array, tested: Array
 ) -> dict[int, Estimate]:
-    """Each label's slope in log-odds is drawn towards the common one, the more the noisier it is."""
+    """Estimate each label's gain, shrinking its slope in log-odds towards the common one by its noise."""
     if len(rungs) < 2 or not tested.any():
         return {}
     scale, bases = bootstrap.scale, bases[tested]
@@ -82,26 +83,30 @@ def _gains(
     shares = np.array([rung.share for rung in rungs])
     shape = 1 - shares**-EXPONENT
     shape -= np.average(shape, weights=shares)
-    pulls = shares * shape / (shares * shape**2).sum()
-    lines = (scale.straighten(f1[tested], margin[:, None]) for f1 in scores)
-    slopes = np.sum([pull * line for pull, line in zip(pulls, lines, strict=True)], axis=0)
+    coefficients = shares * shape / (shares * shape**2).sum()
+    lines = (scale.link(f1[tested], margin[:, None]) for f1 in scores)
+    slopes = np.sum(
+        [coefficient * line for coefficient, line in zip(coefficients, lines, strict=True)], axis=0
+    )
     # A label that every model gets right, or wrong, looks steadier than its few documents can show.
-    slope, noise = slopes[:, 0], slopes[:, 1:].var(axis=1) + (pulls**2).sum() * margin
+    slope, noise = slopes[:, 0], slopes[:, 1:].var(axis=1) + (coefficients**2).sum() * margin
     common = np.average(slope, weights=1 / (noise + slope.var()))
     between = max(slope.var() - noise.mean(), common**2 / 4, 1e-12)
-    trust = between / (between + noise)
-    slope = np.maximum(common + trust * (slope - common), 0)
-    doubt = trust * noise + (1 - trust) ** 2 / (1 / (noise + between)).sum() + (LAW_DOUBT * slope) ** 2
+    own_weight = between / (between + noise)
+    slope = np.maximum(common + own_weight * (slope - common), 0)
+    slope_variance = (
+        own_weight * noise + (1 - own_weight) ** 2 / (1 / (noise + between)).sum() + (LAW_ERROR * slope) ** 2
+    )
     now = scores[0][tested, 0]
 
     def gain(at: Array) -> Array:
-        return scale.bend(scale.straighten(now, margin) + at * (1 - 2**-EXPONENT), margin) - now
+        return scale.inverse_link(scale.link(now, margin) + at * (1 - 2**-EXPONENT), margin) - now
 
     expected, z = np.maximum(gain(slope), 0), critical_value(bootstrap)
-    luck = (scores[0] - scores[-1])[tested, 1:].var(axis=1) + (margin / 2) ** 2
-    reach = z * np.sqrt((gain(slope + np.sqrt(doubt)) - expected) ** 2 + luck)
+    fit_variance = (scores[0] - scores[-1])[tested, 1:].var(axis=1) + (margin / 2) ** 2
+    reach = z * np.sqrt((gain(slope + np.sqrt(slope_variance)) - expected) ** 2 + fit_variance)
     ends = np.clip([expected - reach, expected + reach], -now, 1 - now).T
     return {
-        int(code): spanning(value, *end)
+        int(code): enclosing(value, *end)
         for code, value, end in zip(np.flatnonzero(tested), expected, ends, strict=True)
     }

@@ -12,7 +12,7 @@ from sensitune.models.extraction.params import field_params, shared_params
 from sensitune.stats.bootstrap import Bootstrap
 from sensitune.stats.inputs import PooledTrial, Scoring
 from sensitune.stats.search import best_trial
-from sensitune.stats.selection import tied_with_best
+from sensitune.stats.significance import tied_with_best
 from sensitune.tasks.evaluation import OutOfFold
 
 

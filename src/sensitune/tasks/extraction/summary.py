@@ -18,7 +18,7 @@ from sensitune.stats.inputs import Scoring
 from sensitune.stats.intervals import score_estimate
 from sensitune.stats.scores import estimate, plain_score
 from sensitune.stats.search import summarise_search
-from sensitune.stats.selection import corrected_score
+from sensitune.stats.significance import corrected_score
 from sensitune.tasks.evaluation import CurveFits, Evaluation, OutOfFold, StudyScoring
 from sensitune.tasks.extraction.by_field import field_predictions, field_truth
 from sensitune.tasks.extraction.gold import SpanGold, count_outcomes

@@ -1,4 +1,4 @@
-"""Metrics that are a ratio of two sums, and perfect when the upper one is zero."""
+"""Implements the mean losses and R², each a ratio of two sums."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,30 +7,30 @@ import numpy as np
 
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.types import Array
-from sensitune.stats.families.base import Metric, divide, score_columns
-from sensitune.stats.resamples import Counts
+from sensitune.stats.metrics.base import Metric, divide, score_columns
+from sensitune.stats.resamples import ResampleCounts
 
 
 @dataclass(frozen=True, kw_only=True)
-class Loss(Metric):
-    """The mean of the documents' losses, or its root."""
+class MeanLoss(Metric):
+    """Computes the mean of the documents' losses, or its root."""
 
     loss: Literal["absolute", "squared", "log"]
     root: bool = False
 
-    def values(self, truth: Truth, predictions: Predictions, counts: Counts) -> Array:
+    def values(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
         mean = divide(counts.sums(self._parts(truth, predictions)[0])[0], counts.weight)
         return -self.scale.sign * (np.sqrt(mean) if self.root else mean)
 
-    def errors(self, truth: Truth, predictions: Predictions, counts: Counts) -> Array:
-        """The delta method, on each unit's two sums."""
+    def errors(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
+        """Apply the delta method to each unit's two sums."""
         units = len(counts.times)
         upper, lower = (
             divide(sums, sums.sum(), 0.0)
             for part in self._parts(truth, predictions)
             for sums in [np.bincount(counts.units, part * counts.weights, units)]
         )
-        each_unit = Counts(counts.times, np.arange(units), np.ones(units))
+        each_unit = ResampleCounts(counts.times, np.arange(units), np.ones(units))
         a, b, aa, ab, bb = each_unit.sums(upper, lower, upper * upper, upper * lower, lower * lower)
         return np.sqrt(np.maximum(divide(aa, a * a) - 2 * divide(ab, a * b) + divide(bb, b * b), 0))
 
@@ -44,10 +44,10 @@ class Loss(Metric):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Determination(Loss):
-    """r2: one less the squared error as a share of the targets' variance."""
+class R2(MeanLoss):
+    """Computes one less the squared error as a share of the targets' variance."""
 
-    def values(self, truth: Truth, predictions: Predictions, counts: Counts) -> Array:
+    def values(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
         error = counts.sums(super()._parts(truth, predictions)[0])[0]
         first, second = counts.shared("moments", lambda: counts.sums(_centred(truth), _centred(truth) ** 2))
         spread = second - divide(first * first, counts.weight)

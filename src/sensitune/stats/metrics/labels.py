@@ -1,4 +1,4 @@
-"""Metrics of each label's true positives, false positives and false negatives."""
+"""Implements the metrics that follow from each label's true and false positives and false negatives."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,40 +10,42 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.types import Array
-from sensitune.stats.families.base import Metric, divide, positive_code
-from sensitune.stats.resamples import Counts, Terms
+from sensitune.stats.metrics.base import Metric, divide, positive_code
+from sensitune.stats.resamples import ResampleCounts, SparseTerms
 
 Ratio: TypeAlias = Literal["precision", "recall", "f1", "jaccard"]
-UNSEEN_DOUBT = 0.25
+UNSEEN_ERROR = 0.25
 
 
-def label_totals(truth: Truth, predictions: Predictions, counts: Counts) -> Array:
-    """True positives, false positives and false negatives, each of shape (labels, resamples)."""
+def label_totals(truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
+    """Count true positives, false positives and false negatives, each of shape (labels, resamples)."""
     task, width = truth.task, len(truth.labels)
     if task.has_spans:
         # Spans have been matched already, and their predictions are these three counts.
         tallies = predictions.values.transpose(0, 2, 1).reshape(len(truth), 3 * width)
-        return counts.total(Terms.of(tallies)).reshape(3, width, counts.times.shape[1])
-    support = counts.shared("support", lambda: counts.total(Terms(*task.label_entries(truth.values), width)))
+        return counts.total(SparseTerms.of(tallies)).reshape(3, width, counts.times.shape[1])
+    support = counts.shared(
+        "support", lambda: counts.total(SparseTerms(*task.label_entries(truth.values), width))
+    )
     # Most predictions are right, so a model adds up only its mistakes, in the last two thirds of the columns.
     rows, labels, missed = task.mistakes(truth.values, predictions.values)
-    mistakes = Terms.counting(rows, labels + width * (1 + missed.astype(np.intp)), 3 * width)
+    mistakes = SparseTerms.counting(rows, labels + width * (1 + missed.astype(np.intp)), 3 * width)
     totals = counts.total(mistakes).reshape(3, *support.shape)
     np.subtract(support, totals[2], out=totals[0])
     return totals
 
 
 def ratio_base(ratio: Ratio, totals: Array) -> Array:
-    """What the true positives are divided by."""
-    hits, false_alarms, misses = totals
+    """Return the denominator of a ratio whose numerator is the true positives."""
+    tp, fp, fn = totals
     if ratio in ("precision", "recall"):
-        return hits + (false_alarms if ratio == "precision" else misses)
-    return hits + (false_alarms + misses) * (0.5 if ratio == "f1" else 1)
+        return tp + (fp if ratio == "precision" else fn)
+    return tp + (fp + fn) * (0.5 if ratio == "f1" else 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PooledRatio(Metric):
-    """The micro average, or with `binary` the ratio of the positive label alone."""
+    """Computes the micro average or, with `binary`, the ratio of the positive label alone."""
 
     ratio: Ratio
     binary: bool = False
@@ -64,29 +66,29 @@ class PooledRatio(Metric):
             positive = next((label for label in truth.labels if label in (1, "1")), None)
         return replace(self, positive=positive_code(truth, positive))
 
-    def values(self, truth: Truth, predictions: Predictions, counts: Counts) -> Array:
+    def values(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
         totals = self._totals(truth, predictions, counts)
         return divide(totals[0], ratio_base(self.ratio, totals))
 
-    def trials(self, truth: Truth, predictions: Predictions, counts: Counts) -> float:
-        return _tosses(self.ratio) * float(
+    def max_size(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> float:
+        return _size_factor(self.ratio) * float(
             ratio_base(self.ratio, self._totals(truth, predictions, counts))[0]
         )
 
-    def _totals(self, truth: Truth, predictions: Predictions, counts: Counts) -> Array:
+    def _totals(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
         totals = label_totals(truth, predictions, counts)
         return totals[:, self.positive] if self.binary else totals.sum(axis=1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AveragedRatio(Metric):
-    """The mean of the labels' ratios. `gold` leaves out labels that were only predicted."""
+    """Averages the labels' ratios. The `gold` average leaves out labels that were only predicted."""
 
     ratio: Ratio
     average: Literal["macro", "weighted", "gold"]
     undefined: float = 0.0
 
-    def values(self, truth: Truth, predictions: Predictions, counts: Counts) -> Array:
+    def values(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
         totals = label_totals(truth, predictions, counts)
         ratios = totals[0] / np.maximum(ratio_base(self.ratio, totals), 1e-300)
         weights = self._label_weights(truth, totals)
@@ -94,7 +96,7 @@ class AveragedRatio(Metric):
             ratios *= weights
         return divide(ratios.sum(axis=0), weights.sum(axis=0))
 
-    def trials(self, truth: Truth, predictions: Predictions, counts: Counts) -> float:
+    def max_size(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> float:
         totals = label_totals(truth, predictions, counts)[..., 0]
         bases = ratio_base(self.ratio, totals)
         weights = totals[0] + totals[2] if self.average == "weighted" else _represented(self._events(totals))
@@ -103,16 +105,18 @@ class AveragedRatio(Metric):
         shares = weights / weights.sum()
         # The labels that no document shows may be harder than those that stand for them.
         unseen = 0 if self.average == "weighted" else 1 - np.count_nonzero(weights) / weights.sum()
-        variance = divide(shares**2, bases, 0.0).sum() / _tosses(self.ratio) + (UNSEEN_DOUBT * unseen) ** 2
+        variance = (
+            divide(shares**2, bases, 0.0).sum() / _size_factor(self.ratio) + (UNSEEN_ERROR * unseen) ** 2
+        )
         return float(divide(1, variance, 0.0))
 
-    def centre(self, truth: Truth, predictions: Predictions, counts: Counts) -> float | None:
-        """Resamples miss most of the bias that labels with few documents cause, so it is worked out."""
+    def centre(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> float | None:
+        """Correct the bias that labels with few documents cause, most of which resamples miss."""
         if self.average == "weighted":
             return None
         parts = counts.shared("parts", lambda: _independent_parts(truth))
         if parts.shape[1] > 1:
-            counts = Counts(parts, np.arange(len(truth)), counts.weights)
+            counts = ResampleCounts(parts, np.arange(len(truth)), counts.weights)
         centres = []
         for totals in label_totals(truth, predictions, counts).transpose(2, 0, 1):
             if (events := self._events(totals)).any():
@@ -132,13 +136,13 @@ class AveragedRatio(Metric):
         return support if self.average == "weighted" else support > 0
 
 
-def _tosses(ratio: Ratio) -> float:
-    """F1 counts a mistake as half, so it is steadier than a plain share of as many documents."""
+def _size_factor(ratio: Ratio) -> float:
+    """Return 1.5 for F1, which counts a mistake as half and so varies less than a plain share."""
     return 1.5 if ratio == "f1" else 1.0
 
 
 def _independent_parts(truth: Truth) -> Array:
-    """The documents dealt into columns, in each of which a unit has about one document of a label."""
+    """Deal the documents into columns, in each of which a unit has about one document of a label."""
     if truth.units is None or truth.task.has_spans:
         return np.ones((len(truth), 1), np.uint8)
     labels = truth.values if truth.task.single_label else truth.values.argmax(axis=1)
@@ -152,7 +156,7 @@ def _independent_parts(truth: Truth) -> Array:
 
 
 def _represented(events: Array) -> Array:
-    """How many labels each stands for: those seen least also stand for the unseen."""
+    """Return how many labels each stands for: those seen least also stand for the unseen."""
     seen = events > 0
     rarest = seen & (events <= events[seen].min(initial=np.inf) + 0.5)
     once, twice = rarest.sum(), np.sum(np.round(events) == 2)
@@ -161,13 +165,14 @@ def _represented(events: Array) -> Array:
     return seen + rarest * min(unseen / max(once, 1), once)
 
 
-def _unbiased_f1(hits: Array, events: Array) -> Array:
-    """F1 is 1 - sum((q / 2)^k), where q is the chance that one of a label's events is a mistake.
+def _unbiased_f1(tp: Array, events: Array) -> Array:
+    """Estimate each label's F1 without the bias of a small sample.
 
-    The chance that k events drawn without replacement are all mistakes estimates q^k without bias. For powers
-    beyond the number of events, a label with nothing but mistakes borrows q from the other labels.
+    F1 is 1 - sum((q / 2)^k), where q is the chance that one of a label's events is a mistake. The chance that
+    k events drawn without replacement are all mistakes estimates q^k without bias. For powers beyond the
+    number of events, a label with nothing but mistakes borrows q from the other labels.
     """
-    mistakes = events - hits
+    mistakes = events - tp
     pooled = mistakes.sum() / events.sum()
     drawn = np.arange(24)[:, None]
     left = events - drawn
@@ -180,38 +185,40 @@ def _unbiased_f1(hits: Array, events: Array) -> Array:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Correlation(Metric):
-    """Matthews' correlation coefficient, for any number of classes."""
+class MatthewsCorrelation(Metric):
+    """Computes Matthews' correlation coefficient, for any number of classes."""
 
     undefined: float = 0.0
 
-    def values(self, truth: Truth, predictions: Predictions, counts: Counts) -> Array:
-        hits, false_alarms, misses = label_totals(truth, predictions, counts)
-        gold, said = hits + misses, hits + false_alarms
+    def values(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
+        tp, fp, fn = label_totals(truth, predictions, counts)
+        gold, predicted = tp + fn, tp + fp
         total = gold.sum(axis=0)
-        agreement = hits.sum(axis=0) * total - (gold * said).sum(axis=0)
-        spreads = [(side * (side.sum(axis=0) - side)).sum(axis=0) for side in (gold, said)]
+        agreement = tp.sum(axis=0) * total - (gold * predicted).sum(axis=0)
+        spreads = [(side * (side.sum(axis=0) - side)).sum(axis=0) for side in (gold, predicted)]
         return np.clip(divide(agreement, np.sqrt(spreads[0] * spreads[1])), -1, 1)
 
-    def trials(self, truth: Truth, predictions: Predictions, counts: Counts) -> float:
+    def max_size(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> float:
         shares = np.bincount(truth.values, counts.weights) / len(truth)
         return 2.5 * len(truth) * max(1 - float((shares**2).sum()), 0)
 
 
 @dataclass(frozen=True, kw_only=True)
-class DocumentShare(Metric):
-    """The mean over the documents of a ratio of their own labels, or without one of being wholly right."""
+class SampleAverage(Metric):
+    """Averages over the documents a ratio of their own labels or, without one, exact matches."""
 
     ratio: Ratio | None = None
 
-    def values(self, truth: Truth, predictions: Predictions, counts: Counts) -> Array:
-        gold, said = truth.values, predictions.values
+    def values(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
+        gold, predicted = truth.values, predictions.values
         if self.ratio is None:
-            shares = (gold == said).reshape(len(gold), -1).all(axis=1)
+            shares = (gold == predicted).reshape(len(gold), -1).all(axis=1)
         else:
-            totals = np.array([part.sum(axis=1) for part in (gold & said, said & ~gold, gold & ~said)])
+            totals = np.array(
+                [part.sum(axis=1) for part in (gold & predicted, predicted & ~gold, gold & ~predicted)]
+            )
             shares = divide(totals[0], ratio_base(self.ratio, totals), 0.0)
         return divide(counts.weight - counts.sums(1.0 - shares)[0], counts.weight)
 
-    def trials(self, truth: Truth, predictions: Predictions, counts: Counts) -> float:
-        return super().trials(truth, predictions, counts) * (1 if self.ratio is None else 2)
+    def max_size(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> float:
+        return super().max_size(truth, predictions, counts) * (1 if self.ratio is None else 2)

@@ -1,4 +1,4 @@
-"""A user's own function as a metric."""
+"""Wraps a user's own function as a metric."""
 
 import inspect
 import math
@@ -12,17 +12,16 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.types import Array
-from sensitune.stats.families.base import Metric
-from sensitune.stats.resamples import Counts, Terms
-from sensitune.stats.scale import Scale
+from sensitune.stats.metrics.base import Metric, MetricScale
+from sensitune.stats.resamples import ResampleCounts, SparseTerms
 
 # The arguments of one call: gold, predicted, weights.
 Call = tuple[Array, Array, Array | None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Custom(Metric):
-    """The function is handed the rows of each resample, so it need not know about weights."""
+class CustomMetric(Metric):
+    """Calls a user's function on the rows of each resample, so it need not know about weights."""
 
     function: Callable[..., float]
     takes_weights: bool
@@ -47,24 +46,26 @@ class Custom(Metric):
             )
         return replace(self, scale=self._scale(truth)) if len(truth) else self
 
-    def _scale(self, truth: Truth) -> Scale:
-        """Its values for all answers right and all wrong show which way is better, and if it is a share."""
+    def _scale(self, truth: Truth) -> MetricScale:
+        """Infer the direction and the range from the scores for all answers right and all wrong."""
         gold, weights = truth.values, self._weights(truth)
         wrong = truth.task.wrong_answers(gold, len(truth.labels))
-        calls = ((_as_typed(truth, gold), _as_typed(truth, said), weights) for said in (gold, wrong))
+        calls = (
+            (_as_typed(truth, gold), _as_typed(truth, predicted), weights) for predicted in (gold, wrong)
+        )
         best, worst = self._call_each(calls)
         sign = 1 if getattr(self.function, "greater_is_better", not best < worst) else -1
         best, worst = round(best, 9), round(worst, 9)
         if truth.task.has_labels and sign > 0 and best == 1 and -1 <= worst <= 0:
-            return Scale(1.0, math.floor(worst))
+            return MetricScale(1.0, math.floor(worst))
         if truth.task.has_labels and sign < 0 and (best, worst) == (0, 1):
-            return Scale(0.0, 1.0)
-        return Scale(sign * math.inf, -sign * math.inf)
+            return MetricScale(0.0, 1.0)
+        return MetricScale(sign * math.inf, -sign * math.inf)
 
-    def trials(self, truth: Truth, predictions: Predictions, counts: Counts) -> float:
-        return 4 * super().trials(truth, predictions, counts)
+    def max_size(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> float:
+        return 4 * super().max_size(truth, predictions, counts)
 
-    def values(self, truth: Truth, predictions: Predictions, counts: Counts) -> Array:
+    def values(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
         calls = self._repeated_rows(truth, predictions, counts)
         if counts.times.shape[1] == 1 and counts.times.all():
             return self._call_each(calls, strict=True)
@@ -80,21 +81,23 @@ class Custom(Metric):
     def _weights(self, truth: Truth) -> Array | None:
         return np.ones(len(truth)) if truth.weights is None and self.needs_weights else truth.weights
 
-    def _repeated_rows(self, truth: Truth, predictions: Predictions, counts: Counts) -> Iterator[Call]:
-        gold, said = _as_typed(truth, truth.values), _as_typed(truth, predictions.values)
+    def _repeated_rows(
+        self, truth: Truth, predictions: Predictions, counts: ResampleCounts
+    ) -> Iterator[Call]:
+        gold, predicted = _as_typed(truth, truth.values), _as_typed(truth, predictions.values)
         documents, weights = np.arange(len(truth)), self._weights(truth)
         for times in counts.times.T:
             rows = np.repeat(documents, times[counts.units])
-            yield gold[rows], said[rows], None if weights is None else weights[rows]
+            yield gold[rows], predicted[rows], None if weights is None else weights[rows]
 
     def _call_each(self, calls: Iterator[Call], *, strict: bool = False) -> Array:
-        """A resample may lack a class, or be empty. Only the rows as they are must get a score."""
+        """Call the function on each resample, with NaN where it fails. If `strict`, a failure raises."""
         values = []
         with warnings.catch_warnings(action="ignore"):
-            for gold, said, weights in calls:
+            for gold, predicted, weights in calls:
                 options = {} if weights is None else {"sample_weight": weights}
                 try:
-                    values.append(float(self.function(gold, said, **options)))
+                    values.append(float(self.function(gold, predicted, **options)))
                 except Exception as error:
                     if strict:
                         raise InputError(
@@ -105,16 +108,16 @@ class Custom(Metric):
         return np.array(values)
 
 
-def _weighted_pairs(truth: Truth, predictions: Predictions, counts: Counts) -> Iterator[Call]:
-    """Each pair of gold and predicted label once, with the weight of all its rows."""
+def _weighted_pairs(truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Iterator[Call]:
+    """Yield each resample as its distinct (gold, predicted) pairs, weighted by their rows."""
     labels = len(truth.labels)
     pairs, columns = np.unique(
         truth.values.astype(np.intp) * labels + predictions.values, return_inverse=True
     )
-    gold, said = (_as_typed(truth, codes) for codes in np.divmod(pairs, labels))
-    for weights in counts.total(Terms.counting(np.arange(len(truth)), columns, len(pairs))).T:
+    gold, predicted = (_as_typed(truth, codes) for codes in np.divmod(pairs, labels))
+    for weights in counts.total(SparseTerms.counting(np.arange(len(truth)), columns, len(pairs))).T:
         drawn = weights > 0
-        yield gold[drawn], said[drawn], weights[drawn]
+        yield gold[drawn], predicted[drawn], weights[drawn]
 
 
 def _as_typed(truth: Truth, values: Array) -> Array:

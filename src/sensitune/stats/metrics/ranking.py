@@ -1,4 +1,4 @@
-"""Areas under the ROC and precision-recall curves. They do not add up, so resamples enter as weights."""
+"""Implements the areas under the ROC and precision-recall curves, with resamples as weights."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,13 +9,13 @@ import numpy as np
 from sensitune.core.jit import kernel
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.types import Array
-from sensitune.stats.families.base import Metric, divide, positive_code, score_columns
-from sensitune.stats.resamples import Counts
+from sensitune.stats.metrics.base import Metric, divide, positive_code, score_columns
+from sensitune.stats.resamples import ResampleCounts
 
 
 @dataclass(frozen=True, kw_only=True)
-class Area(Metric):
-    """Of the positive label if there are two; otherwise the mean over each label against the rest."""
+class AreaUnderCurve(Metric):
+    """Computes the positive label's area if there are two, and otherwise the one-against-rest mean."""
 
     curve: Literal["roc", "precision"]
     weighted: bool = False
@@ -26,7 +26,7 @@ class Area(Metric):
         two_classes = truth.task.single_label and len(truth.labels) == 2
         return replace(self, positive=positive_code(truth, positive)) if two_classes else self
 
-    def values(self, truth: Truth, predictions: Predictions, counts: Counts) -> Array:
+    def values(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
         columns = score_columns(truth, predictions)
         total = counts.weight
         summed, weight = np.zeros((2, len(total)))
@@ -41,7 +41,7 @@ class Area(Metric):
             weight += share
         return np.clip(divide(summed, weight), 0, 1)
 
-    def trials(self, truth: Truth, predictions: Predictions, counts: Counts) -> float:
+    def max_size(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> float:
         positives = np.array([counts.weights[is_gold].sum() for _, is_gold in self._labels(truth)])
         sizes = 8 * positives * (1 - positives / len(truth)) if self.curve == "roc" else 1.25 * positives
         sizes = sizes[sizes > 1e-9]
@@ -51,7 +51,9 @@ class Area(Metric):
         for label in range(len(truth.labels)) if self.positive is None else [self.positive]:
             yield label, truth.task.has_label(truth.values, label)
 
-    def _area(self, scores: Array, is_gold: Array, counts: Counts, total: Array) -> tuple[Array, Array]:
+    def _area(
+        self, scores: Array, is_gold: Array, counts: ResampleCounts, total: Array
+    ) -> tuple[Array, Array]:
         # Documents below every positive count only through the total, and with a good model they are most.
         rows = np.flatnonzero(scores >= scores[is_gold].min(initial=np.inf))
         rows = rows[np.argsort(-scores[rows], kind="stable")]

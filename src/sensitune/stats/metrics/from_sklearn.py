@@ -1,4 +1,4 @@
-"""scikit-learn's metric functions and scorers, as metrics of stored predictions."""
+"""Converts scikit-learn's metric functions and scorers to metrics of stored predictions."""
 
 import re
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _READS_VALUES = "response_method='predict'"
 
 
 def as_metric(metric: Any, task: TaskCoding) -> Any:
-    """Our name for it where there is one: that knows what to read, and needs no call for each resample.
+    """Return the built-in name for a scikit-learn metric if there is one, which is far quicker.
 
     Any other scorer becomes a function of true and predicted values, and anything else stays as it is.
     """
@@ -36,11 +36,11 @@ def as_metric(metric: Any, task: TaskCoding) -> Any:
             f"The scorer of {printed[1]} reads class scores, and a metric of your own is given predicted "
             "labels. Use roc_auc, average_precision or log_loss, or a scorer of predict."
         )
-    return _OfPredictions(metric, printed[1])
+    return _ScorerMetric(metric, printed[1])
 
 
 def _name(function: str, options: set[str]) -> str:
-    """Unknown to us if an option is."""
+    """Build a metric's name from a function's name and options. An unknown option gives an unknown name."""
     endings = (option.removeprefix("average=") for option in sorted(options - _OUR_OPTIONS))
     return "_".join([function.removesuffix("_score"), *endings])
 
@@ -59,18 +59,20 @@ def _scorer_name(scorer: Any, function: str, arguments: str, task: TaskCoding) -
 
 
 @dataclass(frozen=True)
-class _OfPredictions:
+class _ScorerMetric:
+    """Calls a scorer as a function of true and predicted values."""
+
     scorer: Any
     __name__: str
     greater_is_better = True
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return self.scorer(_Echo(), y_pred, y_true, **weights)
+        return self.scorer(_IdentityEstimator(), y_pred, y_true, **weights)
 
 
-class _Echo:
-    """An estimator that is given its predictions as inputs."""
+class _IdentityEstimator:
+    """Returns its inputs as its predictions, so that a scorer can score stored ones."""
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.base import BaseEstimator

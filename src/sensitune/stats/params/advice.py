@@ -1,4 +1,4 @@
-"""What to change about a search: its ranges, or the model's capacity."""
+"""Advises what to change about a search: its ranges, or the model's capacity."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -7,33 +7,33 @@ from typing import Any, Literal
 import numpy as np
 
 from sensitune.core.summary import CandidateSummary, Edge
-from sensitune.stats.scale import Scale
-from sensitune.stats.settings.levels import is_number, varied_settings
+from sensitune.stats.metrics.base import MetricScale
+from sensitune.stats.params.levels import is_number, varied_params
 
 
 def edges(candidates: Sequence[CandidateSummary], winner: CandidateSummary) -> list[Edge]:
-    """Numeric settings whose range may have stopped short of the best value."""
+    """Find the numeric params whose range may have stopped short of the best value."""
     equals = [other["params"] for other in candidates if other["score"]["value"] == winner["score"]["value"]]
-    indifferent = {setting.name for setting in varied_settings(equals)}
+    indifferent = {param.name for param in varied_params(equals)}
     found: list[Edge] = []
-    for setting in varied_settings([candidate["params"] for candidate in candidates]):
-        numbers, chosen = setting.numbers, winner["params"].get(setting.name)
-        is_seed = setting.name.endswith(("random_state", "seed"))
+    for param in varied_params([candidate["params"] for candidate in candidates]):
+        numbers, chosen = param.numbers, winner["params"].get(param.name)
+        is_seed = param.name.endswith(("random_state", "seed"))
         # 1 and 1.0 are a count and a share, which lie on no common line.
         is_line = len(set(numbers)) == len(numbers) > 1
-        if not is_line or not is_number(chosen) or is_seed or setting.name in indifferent:
+        if not is_line or not is_number(chosen) or is_seed or param.name in indifferent:
             continue
         # Of many drawn values, the outermost twentieth is the edge.
         rim = 1 + len(numbers) // 20
-        if chosen in numbers[:rim] and (further := _continued(numbers[::-1])):
-            found.append({"setting": setting.name, "side": "low", "try_values": further[::-1]})
-        elif chosen in numbers[-rim:] and (further := _continued(numbers)):
-            found.append({"setting": setting.name, "side": "high", "try_values": further})
+        if chosen in numbers[:rim] and (further := _next_values(numbers[::-1])):
+            found.append({"setting": param.name, "side": "low", "try_values": further[::-1]})
+        elif chosen in numbers[-rim:] and (further := _next_values(numbers)):
+            found.append({"setting": param.name, "side": "high", "try_values": further})
     return found
 
 
-def _continued(numbers: list[Any]) -> list[float]:
-    """Up to three more values, by the list's own step or factor, within the bounds it seems to keep."""
+def _next_values(numbers: list[Any]) -> list[float]:
+    """Continue a list by up to three values, with its own step or factor and its apparent bounds."""
     values = np.array(numbers, dtype=np.float64)
     positive = values[values > 0]
     multiplied = len(positive) > 1 and values[-1] > 0 and values.min() >= 0
@@ -56,16 +56,18 @@ def _unevenness(line: Any) -> float:
 
 
 def fit_diagnosis(
-    scale: Scale, winner: CandidateSummary
+    scale: MetricScale, winner: CandidateSummary
 ) -> Literal["underfitting", "overfitting", "balanced"] | None:
-    """Compares what the winner gets wrong on its own training rows with what it gets wrong on others."""
+    """Diagnose overfitting or underfitting from the winner's training and held-out errors."""
     trained, score = winner["train_score"], winner["score"]
     at_best = score["high" if scale.sign > 0 else "low"]
     if trained is None or score["value"] is None or at_best is None or not np.isfinite(scale.best):
         return None
     own, held_out = scale.shortfall(trained), scale.shortfall(score["value"])
     gap = scale.sign * (trained - score["value"])
-    if own < min(0.7 * held_out, scale.shortfall(at_best)) and gap > 3 * scale.point(score["value"]):
+    if own < min(0.7 * held_out, scale.shortfall(at_best)) and gap > 3 * scale.small_difference(
+        score["value"]
+    ):
         return "overfitting"
     # A loss in the target's units has no level that counts as poor.
     return "underfitting" if scale.best == 1 and own > max(0.8 * held_out, 0.15) else "balanced"

@@ -1,1 +1,0 @@
-"""What the scores of a search say about each setting."""
