@@ -50,7 +50,7 @@ def accuracy(estimator, inputs):
     fit = bound.fit(TRAIN, {}, None)
     stored = restore(fit.state(standalone=True)).predict(inputs)
     np.testing.assert_array_equal(stored.values, fit.predict(None).values)
-    return np.mean(fit.predict(HELD).values == bound.data.coded[HELD])
+    return np.mean(fit.predict(HELD).values == bound.data.targets[HELD])
 
 
 @pytest.mark.parametrize("estimator", BARE, ids=repr)
