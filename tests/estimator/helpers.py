@@ -30,7 +30,7 @@ def learner(estimator, inputs, targets, seed=0, balance_weights=False, **about_d
 
 
 def restore(state):
-    return EstimatorFamily.restore(None, state, None)
+    return EstimatorFamily.restore(TASKS["classification"], state, None)
 
 
 def synthetic_texts(count, seed=0):

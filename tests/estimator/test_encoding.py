@@ -50,7 +50,7 @@ def accuracy(estimator, inputs):
     fit = bound.fit(TRAIN, {}, None)
     stored = restore(fit.state(standalone=True)).predict(inputs)
     np.testing.assert_array_equal(stored.values, fit.predict(None).values)
-    return np.mean(fit.predict(HELD).values == bound.data.targets[HELD])
+    return np.mean(fit.predict(HELD).values == bound.y[HELD])
 
 
 @pytest.mark.parametrize("estimator", BARE, ids=repr)
@@ -113,5 +113,5 @@ def test_boosting_takes_a_column_with_more_categories_than_it_has_bins():
     fit = learner(HistGradientBoostingClassifier(max_iter=3), table, table["size"]).fit(
         np.arange(900), {}, None
     )
-    assert fit.staged.estimator[-1].is_categorical_.tolist() == [True, False]
+    assert fit.estimator[-1].is_categorical_.tolist() == [True, False]
     np.testing.assert_array_equal(fit.predict(HELD).values, HELD % 2)

@@ -20,6 +20,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sensitune.core.errors import InputError
+from sensitune.core.trial import Candidate
+from sensitune.study.fit import FitSpec, FitWork
 from tests.estimator.helpers import learner, restore
 
 X, CODES = make_classification(90, 6, n_informative=4, n_classes=3, random_state=0)
@@ -71,20 +73,20 @@ def test_labels_read_from_scores_are_those_of_predict_even_in_ties(estimator, cl
 def test_a_files_whole_number_labels_reach_the_estimator_as_numbers():
     bound = learner(LogisticRegression(), X, np.array(["10", "2", "-1"])[CODES])
     fit = bound.fit(TRAIN, {}, None)
-    assert fit.staged.estimator.classes_.tolist() == [-1, 2, 10]
+    assert fit.estimator.classes_.tolist() == [-1, 2, 10]
     predictions = fit.predict(HELD)
-    expected = fit.staged.estimator.predict(X[HELD]).astype(str)
-    np.testing.assert_array_equal(np.array(bound.data.labels)[predictions.values], expected)
+    expected = fit.estimator.predict(X[HELD]).astype(str)
+    np.testing.assert_array_equal(np.array(["-1", "10", "2"])[predictions.values], expected)
     np.testing.assert_array_equal(predictions.scores.argmax(axis=1), predictions.values)
     coded = learner(LogisticRegression(), X, np.array(["007", "7", "8"])[CODES]).fit(TRAIN, {}, None)
-    assert coded.staged.estimator.classes_.tolist() == ["007", "7", "8"]
+    assert coded.estimator.classes_.tolist() == ["007", "7", "8"]
 
 
 def test_weights_pass_through_an_ensemble():
     ensemble, weights = VotingClassifier([("one", LogisticRegression())]), np.arange(90) % 3 + 1.0
     fit = learner(ensemble, X, Y, weights=weights).fit(TRAIN, {}, None)
     reference = LogisticRegression().fit(X[TRAIN], Y[TRAIN], sample_weight=weights[TRAIN])
-    np.testing.assert_allclose(fit.staged.estimator.estimators_[0].coef_, reference.coef_)
+    np.testing.assert_allclose(fit.estimator.estimators_[0].coef_, reference.coef_)
 
 
 def test_a_classifier_of_one_label_is_told_how_to_take_several():
@@ -175,8 +177,10 @@ def test_the_seed_decides_what_the_estimator_leaves_to_chance(estimator):
 
 def test_an_unconverged_fit_is_marked():
     bound = learner(LogisticRegression(), X, Y)
-    assert not bound.fit(TRAIN, {"max_iter": 2}, None).converged
-    assert bound.fit(TRAIN, {}, None).converged
+    work = FitWork(bound, lambda fit, spec: None)
+    for params, converged in [({"max_iter": 2}, False), ({}, True)]:
+        attempt, _ = work(FitSpec((0, 0), Candidate("custom", "", params, {}), TRAIN), None)
+        assert attempt.converged is converged
 
 
 def test_predictions_that_are_not_numbers_fail_the_fit():

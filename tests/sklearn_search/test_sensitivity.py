@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import sensitune
-from sensitune.sklearn_search import GridSearchCV, running
+from sensitune.sklearn_search import GridSearchCV, cross_validation
 
 X, CODES = make_classification(120, 8, flip_y=0.15, random_state=0)
 Y = np.array(["no", "yes"])[CODES]
@@ -60,7 +60,7 @@ def test_reading_it_fits_nothing(scoring):
 
 
 def test_it_is_not_computed_until_it_is_read(monkeypatch):
-    monkeypatch.setattr("sensitune.sklearn_search.sensitivity.gather", None)
+    monkeypatch.setattr("sensitune.sklearn_search.sensitivity.pool_search", None)
     search = GridSearchCV(LogisticRegression(), SPACE, cv=2).fit(X, Y)
     for name in dir(search):
         getattr(search, name)
@@ -70,7 +70,7 @@ def test_it_is_not_computed_until_it_is_read(monkeypatch):
 
 def test_predictions_past_the_budget_are_made_again(monkeypatch):
     kept = GridSearchCV(Counted(), SPACE, cv=2).fit(X, Y).sensitivity_
-    monkeypatch.setitem(running.run_fits.__kwdefaults__, "response_budget", 0)
+    monkeypatch.setattr(cross_validation, "RESPONSE_BUDGET", 0)
     again = GridSearchCV(Counted(), SPACE, cv=2).fit(X, Y).sensitivity_
     assert scores(again) == scores(kept)
     assert (kept.summary["fits"]["run"], again.summary["fits"]["run"]) == (6, 12)

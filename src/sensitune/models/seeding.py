@@ -1,4 +1,4 @@
-"""Users' models may draw from the global random generators."""
+"""Seeds the global random generators, from which users' models may draw."""
 
 import random
 from collections.abc import Iterator
@@ -8,8 +8,11 @@ import numpy as np
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """The block gives the same result in any process and order, and leaves the generators as they were."""
+def seeded(seed: int | None) -> Iterator[None]:
+    """Make the block draw alike in any process and order, then restore the generators. None does nothing."""
+    if seed is None:
+        yield
+        return
     states = random.getstate(), np.random.get_state()  # noqa: NPY002
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002

@@ -1,4 +1,4 @@
-"""Outcomes of fits to `cv_results_`, with scikit-learn's columns, ranks and warnings."""
+"""Builds `cv_results_` from the fits, with scikit-learn's columns, ranks and warnings."""
 
 import warnings
 from collections import Counter
@@ -9,19 +9,20 @@ from sklearn.exceptions import FitFailedWarning
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Array, Params
-from sensitune.sklearn_search.fits import Outcome
-from sensitune.sklearn_search.scoring import SINGLE, as_number
-
-# One row for each candidate, one column for each split.
-Outcomes = list[list[Outcome]]
+from sensitune.sklearn_search.cross_validation import Attempts
+from sensitune.sklearn_search.scorers import SINGLE, as_number
 
 
-def report_trouble(outcomes: Outcomes, error_score: Any) -> None:
-    """Each distinct warning once, and one summary of the fits that failed."""
-    flat = [outcome for row in outcomes for outcome in row]
-    for category, message in dict.fromkeys(each for outcome in flat for each in outcome.warnings):
+class NoSensitivity(AttributeError, ValueError):
+    """Says why there is no `sensitivity_`. It is an AttributeError too, so that `hasattr` answers."""
+
+
+def report_trouble(attempts: Attempts, error_score: Any) -> None:
+    """Give each distinct warning once, and one summary of the fits that failed."""
+    flat = [attempt for row in attempts for attempt in row]
+    for category, message in dict.fromkeys(each for attempt in flat for each in attempt.warnings):
         warnings.warn(_warning(category, message), stacklevel=3)
-    errors = Counter(outcome.attempt.error for outcome in flat if outcome.attempt.error is not None)
+    errors = Counter(attempt.error for attempt in flat if attempt.error is not None)
     details = "".join(
         f"\n{count} fits failed with the following error: {text}" for text, count in errors.items()
     )
@@ -47,16 +48,15 @@ def _warning(category: type[Warning], message: str) -> Warning:
         return UserWarning(f"{category.__name__}: {message}")
 
 
-def metric_names(outcomes: Outcomes) -> list[str] | None:
-    """None for a single metric. A callable shows that it gives several only by doing so."""
-    scored = (outcome.attempt.observed for row in outcomes for outcome in row)
+def metric_names(attempts: Attempts) -> list[str] | None:
+    """Return the metrics' names, or None for one metric. A callable shows them only when it is called."""
+    scored = (attempt.observed for row in attempts for attempt in row)
     return next((list(each.test) for each in scored if each and isinstance(each.test, dict)), None)
 
 
 def cv_results(
-    candidates: list[Params], outcomes: Outcomes, error_score: Any, train_scores: bool
+    candidates: list[Params], attempts: Attempts, error_score: Any, train_scores: bool
 ) -> dict[str, Any]:
-    attempts = [[outcome.attempt for outcome in row] for row in outcomes]
     fit_times = [[attempt.fit_seconds for attempt in row] for row in attempts]
     score_times = [[each.observed.seconds if each.observed else 0.0 for each in row] for row in attempts]
     results: dict[str, Any] = {
@@ -65,7 +65,7 @@ def cv_results(
         **_param_columns(candidates),
         "params": candidates,
     }
-    for metric in metric_names(outcomes) or [SINGLE]:
+    for metric in metric_names(attempts) or [SINGLE]:
         for part in ("test", "train") if train_scores else ("test",):
             table = [[_score(each.observed, part, metric, error_score) for each in row] for row in attempts]
             results |= _score_columns(part, metric, np.array(table, dtype=np.float64))

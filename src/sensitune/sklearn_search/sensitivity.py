@@ -1,5 +1,6 @@
-"""A search's held-out predictions to the result that `hyperparameter_sensitivity` gives."""
+"""Turns a search's held-out predictions into the result that `hyperparameter_sensitivity` gives."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
@@ -7,27 +8,28 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
-from sklearn.exceptions import ConvergenceWarning
 
 from sensitune.api.analyses import task_of
 from sensitune.api.result import Result
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.summary import Finding, Summary
-from sensitune.core.types import Params
+from sensitune.core.trial import Candidate, FitResult, Trial
 from sensitune.data.arrays import corpus_from_arrays
 from sensitune.data.checks import check
-from sensitune.models.estimator.answers import Answers
 from sensitune.models.estimator.family import EstimatorFamily, name_of
-from sensitune.models.estimator.settings import configured
-from sensitune.sklearn_search.fits import Outcome, Scored
-from sensitune.sklearn_search.metric import metric_for, scorer_name
-from sensitune.sklearn_search.record import NoSensitivity, Searched
-from sensitune.sklearn_search.scoring import SINGLE, Scoring
-from sensitune.stats import inputs
+from sensitune.models.estimator.learner import row_count
+from sensitune.models.estimator.outputs import TargetCodec
+from sensitune.models.estimator.params import configured
+from sensitune.sklearn_search.cross_validation import FinishedSearch, FoldScorer, FoldScores
+from sensitune.sklearn_search.results import NoSensitivity
+from sensitune.sklearn_search.scorers import SINGLE, Scorers, is_metric_scorer
+from sensitune.stats.inputs import PooledTrial, Scoring
+from sensitune.stats.metrics import named_metrics
+from sensitune.stats.metrics.from_sklearn import as_metric
 from sensitune.stats.search import summarise_search
 from sensitune.study.config import Config
-from sensitune.study.notation import plain
+from sensitune.study.fit import FitAttempt
 from sensitune.study.scoring import resolve_scoring
 from sensitune.study.study import library_versions
 from sensitune.study.summary import empty_summary
@@ -36,87 +38,117 @@ from sensitune.tasks.evaluation import OutOfFold
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """All that the statistics need, with no inputs in it."""
+class PooledSearch:
+    """All that the statistics need of a search. It holds no inputs, so that it may be pickled."""
 
     outline: Summary
     truth: Truth
-    trials: list[inputs.PooledTrial]
-    scoring: inputs.Scoring
-    candidates: list[Params]
+    trials: list[PooledTrial]
+    scoring: Scoring
+    candidates: list[Candidate]
     best: int | None
 
     @property
-    def size(self) -> int:
+    def nbytes(self) -> int:
         made = [trial.predictions for trial in self.trials if trial.predictions is not None]
         return sum(each.values.nbytes + getattr(each.scores, "nbytes", 0) for each in made)
 
+    def result(self) -> Result:
+        summary, best = self.outline.copy(), self.best
+        if best is not None and self.trials[best].predictions is None:
+            best = None
+        found = summarise_search(self.truth, self.trials, self.scoring, winner=best)
+        first = [candidate["rank"] for candidate in found["candidates"]].index(1)
+        best = first if best is None else best
+        if found["candidates"][best]["score"]["value"] != found["candidates"][first]["score"]["value"]:
+            finding: Finding = {
+                "code": "another_winner",
+                "severity": "info",
+                "message": f"On pooled held-out predictions, {found['candidates'][first]['params']} "
+                "ranks first. The winner here is best_params_, which scikit-learn's rules chose.",
+                "remedy": "See whether the two are tied: then either will do.",
+            }
+            summary["findings"] = [*summary["findings"], finding]
+        summary["hyperparameters"] = found
+        return Result(summary, best_params=self.candidates[best].params)
 
-def gather(searched: Searched, *, thorough: bool) -> Evidence:
-    """Only when `thorough` is the data checked, and are fits repeated for predictions that were not kept."""
-    learner, sets = searched.learner, _sets(searched)
-    truth = OutOfFold(sets.train_gold, [fold.validation for fold in searched.folds]).truth
-    metric, findings = metric_for(searched.scoring, learner.scoring.scorers.get(searched.metric), truth)
-    scorings = resolve_scoring(Config.from_layers(metric), sets.train_gold.truth)
-    outcomes, needs = searched.outcomes, scorings.metric.needs
-    scored = [each.attempt.observed for row in outcomes for each in row if each.attempt.observed]
+
+def pool_search(search: FinishedSearch, *, thorough: bool) -> PooledSearch:
+    """Pool each candidate's folds. Only if `thorough`, check the data and refit for missing predictions."""
+    validation, data, attempts = search.cross_validation, _data(search), search.attempts
+    candidates, estimator = validation.candidates, validation.learner.estimator
+    out_of_fold = OutOfFold(data.train_gold, [fold.validation for fold in validation.folds])
+    truth = out_of_fold.truth
+    config, findings = _metric_config(search, truth)
+    scoring = resolve_scoring(Config.from_layers(config), data.train_gold.truth)
+    needs = scoring.metric.needs
+    scored = [attempt.observed for row in attempts for attempt in row if attempt.observed]
     repeated = not all(_serves(each.responses, needs) for each in scored)
     if repeated:
         if not thorough:
             raise NoSensitivity("The predictions were not kept.")
-        asking = Scoring.of(learner.estimator, scorer_name(scorings.metric, truth.task), np.nan)
-        outcomes = searched.rerun(
-            replace(learner, scoring=asking, score_params={SINGLE: {}}, train_scores=False)
-        )
-    answers = Answers(truth.task.name, truth.labels)
-    trials = [_trial(*each, answers, needs) for each in zip(searched.candidates, outcomes, strict=True)]
-    if learner.train_scores and not findings:
-        rows = zip(trials, searched.outcomes, strict=True)
-        trials = [replace(trial, train_score=_train_score(row, searched.metric)) for trial, row in rows]
-    summary = empty_summary(scorings, truth.task.name, name_of(learner.estimator), sets.describe())
-    fits = len(searched.candidates) * len(searched.folds)
+        # Any scorer will do that calls the method whose output the metric reads.
+        on_predict = "accuracy" if truth.task.has_labels else "neg_mean_squared_error"
+        asking = Scorers.of(estimator, on_predict if needs == "values" else scoring.metric.name, np.nan)
+        attempts = validation.run(FoldScorer(asking, {SINGLE: {}}), keep_all_responses=True)
+    codec = TargetCodec(truth.task, truth.labels)
+    trials = [
+        out_of_fold.pool(_trial(*each, codec, needs)) for each in zip(candidates, attempts, strict=True)
+    ]
+    if search.scorer.train_scores and not findings:
+        rows = zip(trials, search.attempts, strict=True)
+        trials = [replace(trial, train_score=_train_score(row, search.metric)) for trial, row in rows]
+    summary = empty_summary(scoring, truth.task.name, name_of(estimator), data.describe())
+    fits = len(candidates) * len(validation.folds)
     summary["fits"] = {"run": fits * (1 + repeated), "reused": 0, "failed": fits - len(scored)}
-    summary["findings"] = [*findings, *(check(sets.train, None) if thorough else ())]
+    summary["findings"] = [*findings, *(check(data.train, None) if thorough else ())]
     summary["versions"] = library_versions(EstimatorFamily.libraries)
-    return Evidence(summary, truth, trials, scorings.search, searched.candidates, searched.best)
+    return PooledSearch(summary, truth, trials, scoring.search, candidates, search.best)
 
 
-def summarised(evidence: Evidence) -> Result:
-    summary, best = evidence.outline.copy(), evidence.best
-    if best is not None and evidence.trials[best].predictions is None:
-        best = None
-    found = summarise_search(evidence.truth, evidence.trials, evidence.scoring, winner=best)
-    first = [candidate["rank"] for candidate in found["candidates"]].index(1)
-    best = first if best is None else best
-    if found["candidates"][best]["score"]["value"] != found["candidates"][first]["score"]["value"]:
-        finding: Finding = {
-            "code": "another_winner",
-            "severity": "info",
-            "message": f"On pooled held-out predictions, {found['candidates'][first]['params']} "
-            "ranks first. The winner here is best_params_, which scikit-learn's rules chose.",
-            "remedy": "See whether the two are tied: then either will do.",
-        }
-        summary["findings"] = [*summary["findings"], finding]
-    summary["hyperparameters"] = found
-    return Result(summary, best_params=evidence.candidates[best])
-
-
-def _sets(searched: Searched) -> DataSplit:
-    # A pipeline's last stage may be left for the candidates to fill.
-    estimator = configured(searched.learner.estimator, searched.candidates[0])
-    sample = searched.learner.sample
-    if sample.y is None or not (is_classifier(estimator) or is_regressor(estimator)):
+def _data(search: FinishedSearch) -> DataSplit:
+    learner = search.cross_validation.learner
+    # A pipeline's last step may be left for the candidates to fill.
+    estimator = configured(learner.estimator, search.cross_validation.candidates[0].params)
+    if learner.y is None or not (is_classifier(estimator) or is_regressor(estimator)):
         raise NoSensitivity("sensitivity_ needs a classifier or a regressor, and a search fitted with y.")
     # Without a frame's column names, several labels go by the numbers of their columns.
-    targets = sample.y if sparse.issparse(sample.y) else np.asarray(sample.y)
-    about = {"groups": searched.groups, "weights": searched.weights, "task": task_of(estimator, targets)}
+    y = learner.y if sparse.issparse(learner.y) else np.asarray(learner.y)
+    weights = search.scorer.params.get(search.metric, {}).get("sample_weight")
+    about = {"groups": search.groups, "weights": weights, "task": task_of(estimator, y)}
     try:
-        corpus = corpus_from_arrays(sample.X, targets, **about, raw=True)
+        corpus = corpus_from_arrays(learner.X, y, **about, raw=True)
     except InputError as error:
         raise NoSensitivity(f"This search has no sensitivity_. {error}") from error
-    if len(corpus) < len(sample):
+    if len(corpus) != row_count(learner.X):
         raise NoSensitivity("sensitivity_ needs a label for every row, and some are empty. Leave those out.")
     return DataSplit(corpus, None)
+
+
+def _metric_config(search: FinishedSearch, truth: Truth) -> tuple[dict[str, Any], list[Finding]]:
+    """Return the config that gives the search's metric, or else the usual one with a finding."""
+    usual, scoring = "accuracy" if truth.task.has_labels else "r2", search.scoring
+    if scoring is None:
+        return {"metric": usual}, []
+    if is_metric_scorer(scorer := search.scorer.scorers.by_name.get(search.metric)):
+        with suppress(TypeError, ValueError):
+            is_named = isinstance(scoring, str) and scoring in named_metrics(truth.task)
+            metric = scoring if is_named else as_metric(scorer, truth.task)
+            if callable(metric):
+                gold = truth.task.as_typed(truth.values, truth.labels)
+                # Raises if the scorer cannot take these labels or weights.
+                metric(gold, gold, truth.weights)
+            # scikit-learn's positive label for these is 1, and ours is the last.
+            about_one = metric in ("f1", "precision", "recall", "jaccard", "average_precision")
+            ones = (label for label in truth.labels if about_one and label == 1 and len(truth.labels) == 2)
+            return {"metric": metric, "positive": next(ones, None)}, []
+    finding: Finding = {
+        "code": "another_metric",
+        "severity": "warning",
+        "message": f"The scorer does not work on stored predictions, so these figures are {usual}.",
+        "remedy": "Give scoring as a metric's name, or as make_scorer(metric).",
+    }
+    return {"metric": usual}, [finding]
 
 
 def _serves(responses: dict[str, Any], needs: str) -> bool:
@@ -124,36 +156,33 @@ def _serves(responses: dict[str, Any], needs: str) -> bool:
     return not wanted.get(needs, {"predict_proba", "decision_function"}).isdisjoint(responses)
 
 
-def _trial(params: Params, row: list[Outcome], answers: Answers, needs: str) -> inputs.PooledTrial:
-    error = next((outcome.attempt.error for outcome in row if outcome.attempt.error), None)
-    if error is None:
-        try:
-            parts = [_predictions(outcome.attempt.observed, answers, needs) for outcome in row]
-        except ValueError as failure:
-            error = str(failure)
-        else:
-            warned = [category for outcome in row for category, _ in outcome.warnings]
-            converged = not any(issubclass(category, ConvergenceWarning) for category in warned)
-            return inputs.PooledTrial(plain(params), Predictions.join(parts), converged=converged)
-    return inputs.PooledTrial(plain(params), None, error=error)
+def _trial(candidate: Candidate, row: list[FitAttempt], codec: TargetCodec, needs: str) -> Trial:
+    if error := next((attempt.error for attempt in row if attempt.error), None):
+        return Trial(candidate, (), "failed", error)
+    try:
+        parts = [(_predictions(attempt.observed, codec, needs), attempt.converged) for attempt in row]
+    except ValueError as failure:
+        return Trial(candidate, (), "failed", str(failure))
+    # The key tells apart the trials of a candidate that is listed twice.
+    fits = (FitResult(part, None, np.zeros(0, int), converged, key=str(id(row))) for part, converged in parts)
+    return Trial(candidate, tuple(fits))
 
 
-def _predictions(scored: Scored, answers: Answers, needs: str) -> Predictions:
-    responses = scored.responses
-    if not _serves(responses, needs):
+def _predictions(scored: FoldScores, codec: TargetCodec, needs: str) -> Predictions:
+    if not _serves(scored.responses, needs):
         raise ValueError("The estimator could not predict the held-out rows.")
     # A label that no row has is not in the list.
-    used = (slice(None), list(answers.labels)) if answers.task == "multilabel" else slice(None)
+    used = (slice(None), list(codec.labels)) if codec.task.label_sets else slice(None)
     if needs == "values":
-        return Predictions(answers.values(responses["predict"])[used])
-    scores, probabilities = answers.scores(responses.get, scored.classes)
+        return Predictions(codec.values(scored.responses["predict"])[used])
+    scores, probabilities = codec.scores(scored.responses.get, scored.classes)
     if scores is None:
         raise ValueError("The estimator's scores are not one for each class.")
     # A metric of scores reads no labels, and the scorer asked for none.
-    unread = np.zeros(scores.shape, bool) if answers.task == "multilabel" else np.zeros(len(scores), np.int32)
+    unread = np.zeros(scores.shape, bool) if codec.task.label_sets else np.zeros(len(scores), np.int32)
     return Predictions(unread[used], scores[used], probabilities)
 
 
-def _train_score(row: list[Outcome], metric: str) -> float | None:
-    scores = [outcome.attempt.observed.train for outcome in row if outcome.attempt.observed]
+def _train_score(row: list[FitAttempt], metric: str) -> float | None:
+    scores = [attempt.observed.train for attempt in row if attempt.observed]
     return fmean(each[metric] if isinstance(each, dict) else each for each in scores) if scores else None

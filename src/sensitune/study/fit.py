@@ -50,10 +50,26 @@ class FitAttempt:
     observed: Any = None
     error: str | None = None
     fit_seconds: float = 0.0
-    # Each distinct warning once, as "Category: message".
-    warnings: tuple[str, ...] = ()
+    # Each distinct warning once, as its category and its message.
+    warnings: tuple[tuple[type[Warning], str], ...] = ()
     # True if the fit killed its process or ran out of time.
     lost: bool = False
+
+    @property
+    def converged(self) -> bool:
+        return not any(_is_about_convergence(category) for category, _ in self.warnings)
+
+    def with_warnings(self, result: FitResult) -> FitResult:
+        """Add the warnings to a result. Those of convergence only mark it, as they have their own summary."""
+        others = [
+            f"{kind.__name__}: {text}" for kind, text in self.warnings if not _is_about_convergence(kind)
+        ]
+        return replace(result, warnings=tuple(others), converged=result.converged and self.converged)
+
+
+def _is_about_convergence(category: type[Warning]) -> bool:
+    # By name, so that scikit-learn need not be imported.
+    return any(base.__name__ == "ConvergenceWarning" for base in category.__mro__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +95,7 @@ class FitWork:
                     raise
                 fit, seconds = None, time.perf_counter() - started
                 error = f"{type(failure).__name__}: {failure}"
-        messages = dict.fromkeys(f"{entry.category.__name__}: {entry.message}" for entry in caught or ())
+        messages = dict.fromkeys((entry.category, str(entry.message)) for entry in caught or ())
         return FitAttempt(observed, error, seconds, tuple(messages)), fit
 
 
@@ -199,7 +215,7 @@ class Trainer:
                 into.errors[spec.place] = attempt.error
             else:
                 result, model = attempt.observed
-                self.cache.put(replace(result, warnings=attempt.warnings, key=key), spec.keep, model)
+                self.cache.put(replace(attempt.with_warnings(result), key=key), spec.keep, model)
                 into.results[spec.place] = self.cache[key]
                 self.log.computed.add(key)
             if self.progress:

@@ -19,7 +19,7 @@ from sensitune.core.errors import InputError
 from sensitune.data.columns.kinds import content_of
 from sensitune.data.corpus import Corpus
 from sensitune.models.estimator.fingerprint import is_user_module
-from sensitune.models.estimator.stages import is_skipped
+from sensitune.models.estimator.pipelines import is_passthrough
 
 # Histogram boosting takes no more categories than this.
 _MOST_CATEGORIES = 255
@@ -69,26 +69,24 @@ def wants_numbers(error: Exception) -> bool:
 
 def encoding_for(estimator: Any, contents: Contents) -> Encoding | None:
     numbers, categories, texts = contents.numbers, contents.categories, contents.texts
-    stages = _stages(estimator)
-    if stages and (numbers or categories or texts) and _reads_plain_texts(stages[0]):
+    steps = _steps(estimator)
+    if steps and (numbers or categories or texts) and _reads_plain_texts(steps[0]):
         return _sole_text(contents)
-    if not stages or not (contents.is_text or contents.has_gaps or categories or texts):
+    if not steps or not (contents.is_text or contents.has_gaps or categories or texts):
         return None
-    parts = list(_with_inner_estimators(stages[0]))
+    parts = list(_with_inner_estimators(steps[0]))
     if any(map(_reads_raw_data, parts)):
         return None
     unsure = any(is_user_module(type(part).__module__) for part in parts)
-    sparse = all(_accepts(stage).sparse for stage in stages)
+    sparse = all(_accepts(step).sparse for step in steps)
     if contents.is_text:
         return Encoding(_terms(sparse), "texts as TF-IDF of words and word pairs", f"terms {sparse}", unsure)
-    if categories and not texts and _takes_categories(stages[0]):
+    if categories and not texts and _takes_categories(steps[0]):
         return Encoding(_CategoryTypes(categories), "categories as such", "types", unsure)
-    fill = (
-        [] if _takes_missing_cells(stages) else [SimpleImputer(strategy="median", keep_empty_features=True)]
-    )
+    fill = [] if _takes_missing_cells(steps) else [SimpleImputer(strategy="median", keep_empty_features=True)]
     if not categories and not texts:
         return Encoding(fill[0], "missing numbers as their column's median", "fill", unsure) if fill else None
-    positive = any(_accepts(stage).positive_only for stage in stages)
+    positive = any(_accepts(step).positive_only for step in steps)
     scale = MinMaxScaler(clip=True) if positive else StandardScaler()
     one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=None if sparse else _MOST_CATEGORIES)
     transformers = [
@@ -104,9 +102,9 @@ def encoding_for(estimator: Any, contents: Contents) -> Encoding | None:
     return Encoding(table, "numbers scaled, categories one-hot and texts as TF-IDF", key, unsure)
 
 
-def _reads_plain_texts(stage: Any) -> bool:
+def _reads_plain_texts(step: Any) -> bool:
     """Given a table, a vectorizer would take the names of its columns for the documents."""
-    accepts = _accepts(stage)
+    accepts = _accepts(step)
     return accepts.string and not accepts.two_d_array
 
 
@@ -126,22 +124,20 @@ def _column_of_strings(table: Any, name: Any) -> Any:
     return _as_strings(table[name])
 
 
-def _stages(estimator: Any) -> list[Any]:
+def _steps(estimator: Any) -> list[Any]:
     if not isinstance(estimator, Pipeline):
         return [estimator]
-    return [stage for _, step in estimator.steps if not is_skipped(step) for stage in _stages(step)]
+    return [step for _, inner in estimator.steps if not is_passthrough(inner) for step in _steps(inner)]
 
 
-def _accepts(stage: Any) -> InputTags:
-    return get_tags(stage).input_tags if isinstance(stage, BaseEstimator) else InputTags()
+def _accepts(step: Any) -> InputTags:
+    return get_tags(step).input_tags if isinstance(step, BaseEstimator) else InputTags()
 
 
-def _takes_missing_cells(stages: list[Any]) -> bool:
+def _takes_missing_cells(steps: list[Any]) -> bool:
     """Scalers accept missing cells only to pass them on. An imputer has `missing_values`."""
-    deciding = (
-        stage for stage in stages if hasattr(stage, "missing_values") or not _accepts(stage).allow_nan
-    )
-    return _accepts(next(deciding, stages[-1])).allow_nan
+    deciding = (step for step in steps if hasattr(step, "missing_values") or not _accepts(step).allow_nan)
+    return _accepts(next(deciding, steps[-1])).allow_nan
 
 
 def _with_inner_estimators(estimator: Any) -> Iterator[Any]:
@@ -149,7 +145,7 @@ def _with_inner_estimators(estimator: Any) -> Iterator[Any]:
     if hasattr(estimator, "get_params"):
         for name, value in estimator.get_params().items():
             if "__" not in name and hasattr(value, "fit"):
-                yield from _with_inner_estimators(next(iter(_stages(value)), None))
+                yield from _with_inner_estimators(next(iter(_steps(value)), None))
 
 
 def _reads_raw_data(part: Any) -> bool:
@@ -160,10 +156,10 @@ def _reads_raw_data(part: Any) -> bool:
 
 
 def _takes_categories(estimator: Any) -> bool:
-    settings = vars(estimator)
+    params = vars(estimator)
     return (
-        str(settings.get("categorical_features")) == "from_dtype"
-        or settings.get("enable_categorical") is True
+        str(params.get("categorical_features")) == "from_dtype"
+        or params.get("enable_categorical") is True
         or type(estimator).__module__.startswith("lightgbm")
     )
 

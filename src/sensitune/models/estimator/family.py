@@ -1,5 +1,6 @@
-"""Any scikit-learn estimator or pipeline, as a model for both analyses."""
+"""Makes a family of any scikit-learn estimator or pipeline."""
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -15,13 +16,25 @@ from sensitune.core.types import Params, State
 from sensitune.data.corpus import Corpus
 from sensitune.models.estimator.encoding import Contents, encoding_for
 from sensitune.models.estimator.fingerprint import fingerprint
-from sensitune.models.estimator.learner import EstimatorLearner, learner_stage_keys
+from sensitune.models.estimator.learner import (
+    EstimatorLearner,
+    EstimatorPredictor,
+    encoded_step_keys,
+    with_32_bit_indices,
+)
+from sensitune.models.estimator.outputs import TargetCodec
+from sensitune.models.estimator.params import checked_params, configured, unset_random_states
 from sensitune.models.estimator.pickled import unpickled
-from sensitune.models.estimator.settings import checked_params, configured, unset_random_states
-from sensitune.models.estimator.stages import chain_place, is_skipped, last_stage
+from sensitune.models.estimator.pipelines import chain_position, final_step, is_passthrough
 from sensitune.models.family import Family, ModelOptions, Predictor, TrainingData
 
 _NEEDED = ("fit", "predict", "get_params", "set_params", "__sklearn_tags__")
+_WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")
+# Python's own filters. The caller's would make a run's findings depend on where it was started.
+_WARNING_FILTERS = [
+    ("ignore", None, category, None, 0)
+    for category in (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
+]
 
 
 class EstimatorFamily(Family):
@@ -74,7 +87,7 @@ class EstimatorFamily(Family):
         from sensitune.linear.estimators import LinearClassifier, LinearRegressor
         from sensitune.models.linear.family import DEFAULT_REGRESSION_SPACE, DEFAULT_SPACE
 
-        prefix, last = last_stage(self.estimator)
+        prefix, last = final_step(self.estimator)
         if not isinstance(last, LinearClassifier | LinearRegressor):
             return None
         space = DEFAULT_SPACE if isinstance(last, LinearClassifier) else DEFAULT_REGRESSION_SPACE
@@ -85,7 +98,7 @@ class EstimatorFamily(Family):
 
     def chain_position(self, params: Params) -> tuple[Hashable, float]:
         encoding = encoding_for(configured(self.estimator, params), self._contents)
-        return chain_place(learner_stage_keys(self.estimator, params, encoding), params)
+        return chain_position(encoded_step_keys(self.estimator, params, encoding))
 
     def gives_probabilities(self, params: Params) -> bool:
         return hasattr(configured(self.estimator, params), "predict_proba")
@@ -99,9 +112,24 @@ class EstimatorFamily(Family):
             )
         if self.options.balance_weights and not task.single_label:
             raise InputError(f"balance_weights needs one class for each row. Leave it out for {task.name}.")
-        options = self.options
+        train, labels = data.train, data.labels
+        if not train.layout.raw and all(_WHOLE_NUMBER.fullmatch(str(label)) for label in labels):
+            # A file's labels are text, but code written for that file expects numbers, as pandas gives.
+            labels = tuple(map(int, labels))
+        square = getattr(train.inputs, "shape", ())[1:] == (len(train),)
         learner = EstimatorLearner(
-            estimator, self._contents, task, data, options.seed, options.balance_weights
+            estimator,
+            with_32_bit_indices(train.inputs),
+            data.targets,
+            warning_filters=_WARNING_FILTERS,
+            codec=TargetCodec(task, labels),
+            test_inputs=with_32_bit_indices(data.test_inputs),
+            contents=self._contents,
+            seed=self.options.seed,
+            weights=train.weights,
+            balance_weights=self.options.balance_weights,
+            # The ids of an array's rows start at 1.
+            kernel_columns=None if square or train.ids.dtype.kind != "i" else train.ids - 1,
         )
         if not _is_vacant(estimator):
             learner.weight_params(estimator, np.arange(len(data.train)))
@@ -109,15 +137,18 @@ class EstimatorFamily(Family):
 
     @classmethod
     def restore(cls, task: TaskCoding, state: State, shared: State | None) -> Predictor:
-        return unpickled(state)
+        stored = unpickled(state)
+        # Format 1 keeps the labels one level down.
+        codec = TargetCodec(task, getattr(stored, "answers", stored).labels)
+        return EstimatorPredictor(stored.estimator, codec, stored.kernel_columns, stored.config)
 
 
 def name_of(estimator: Any) -> str:
     if _is_vacant(estimator):
         return "pipeline"
-    return type(last_stage(estimator)[1]).__name__ + (" pipeline" if isinstance(estimator, Pipeline) else "")
+    return type(final_step(estimator)[1]).__name__ + (" pipeline" if isinstance(estimator, Pipeline) else "")
 
 
 def _is_vacant(estimator: Any) -> bool:
-    """Whether it is a pipeline that leaves its last stage for the candidates to fill."""
-    return isinstance(estimator, Pipeline) and is_skipped(last_stage(estimator)[1])
+    """Return whether it is a pipeline that leaves its last step for the candidates to fill."""
+    return isinstance(estimator, Pipeline) and is_passthrough(final_step(estimator)[1])

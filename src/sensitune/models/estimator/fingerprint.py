@@ -1,4 +1,10 @@
-"""A digest of a user's object that changes with its settings, its code and the libraries under it."""
+"""Computes a digest of a user's object that changes with its params, its code and the libraries under it.
+
+No library keeps the promise that stored fits are reused exactly while the code is the same. `joblib.hash`
+takes functions and classes by name, so it misses edits. cloudpickle's by-value pickles, which Dask's
+`tokenize` hashes too, hold line numbers and a random id for each class, so a comment or a new process would
+change them.
+"""
 
 import copyreg
 import dis
@@ -32,12 +38,12 @@ _BOOKKEEPING = {
 
 
 def fingerprint(value: Any) -> str:
-    """Equal in every process for equal values. It cannot see files that the code reads when it runs."""
+    """Return a digest that is equal in every process. It cannot see files that the code reads."""
     return _Digests().of(value)
 
 
 def is_user_module(name: str) -> bool:
-    """Scripts, notebooks and code that arrived by value, with no module behind it, are the user's too."""
+    """Return whether a module is the user's, as are scripts, notebooks and code that arrived by value."""
     if name == "__main__" or name not in sys.modules:
         return True
     # Not getattr: lazy modules answer it by importing something.
@@ -72,11 +78,8 @@ class _Digests:
         if type(value) in (dict, MappingProxyType):
             return [part for item in value.items() for part in item]
         if isinstance(value, np.ndarray):
-            return [
-                str(value.dtype),
-                value.shape,
-                value.tolist() if value.dtype.hasobject else value.tobytes(),
-            ]
+            cells = value.tolist() if value.dtype.hasobject else value.tobytes()
+            return [str(value.dtype), value.shape, cells]
         if isinstance(value, type):
             return _class_parts(value)
         if isinstance(value, FunctionType):
@@ -130,7 +133,7 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _imported_late(function: FunctionType, level: int, names: tuple[str, ...] | None, module: str) -> Any:
-    """What an import inside a function will find. A library, which may be slow to import, is left alone."""
+    """Return what an import inside a function will find, or a library's version without importing it."""
     package = module.partition(".")[0]
     with suppress(Exception):
         spec = None if level else importlib.util.find_spec(package)
@@ -176,7 +179,7 @@ def _library(module: str) -> tuple[Any, ...]:
 
 @cache
 def _file_digest(module: str) -> str:
-    """For code that has no version, or was changed where it is installed."""
+    """Hash a module's file, for code that has no version or was changed where it is installed."""
     with suppress(AttributeError, OSError, TypeError):
         return hashlib.sha256(Path(inspect.getfile(sys.modules[module])).read_bytes()).hexdigest()
     return ""

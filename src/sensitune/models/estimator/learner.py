@@ -1,184 +1,205 @@
-"""Fits a scikit-learn estimator on some of a study's rows."""
+"""Fits a scikit-learn estimator on some rows, for the analyses and for the drop-ins alike."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn import config_context, get_config
-from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+
+# `_safe_indexing` is public and documented, despite its underscore.
+from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from sensitune.core.class_weights import balanced_class_weights
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions
-from sensitune.core.task import TaskCoding
-from sensitune.core.types import Params, Rows, State
-from sensitune.data.corpus import Inputs, take_inputs
-from sensitune.models.estimator.answers import Answers
+from sensitune.core.types import Array, Params, Rows, State
 from sensitune.models.estimator.encoding import Contents, Encoding, encoding_for, wants_numbers
-from sensitune.models.estimator.pickled import pickled_state
-from sensitune.models.estimator.settings import configured, unset_random_states
-from sensitune.models.estimator.stages import StagedFit, last_stage, stage_keys
-from sensitune.models.estimator.weights import weight_params
-from sensitune.models.family import Learner, TrainingData
+from sensitune.models.estimator.outputs import TargetCodec
+from sensitune.models.estimator.params import configured, unset_random_states, weight_params
+from sensitune.models.estimator.pickled import Record, pickled_state
+from sensitune.models.estimator.pipelines import FittedStep, final_step, fit_steps, step_keys, transformed
+from sensitune.models.family import Learner
 from sensitune.models.seeding import seeded
 
-ENCODING_STAGE = "sensitune_encoding"
-_WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")
+ENCODING_STEP = "sensitune_encoding"
 
 
-@dataclass
+@dataclass(frozen=True)
 class EstimatorLearner(Learner):
-    estimator: Any
-    contents: Contents
-    task: TaskCoding
-    data: TrainingData
-    seed: int
-    balance: bool
-    # Worker processes do not inherit what `sklearn.set_config` was told.
-    config: dict[str, Any] = field(default_factory=get_config)
+    """With the defaults it fits exactly as scikit-learn's searches do. The analyses set the other fields."""
 
-    def answers(self, estimator: Any) -> Answers:
-        train, labels = self.data.train, self.data.labels
-        if type(last_stage(estimator)[1]).__module__.startswith("xgboost"):
-            # It takes no labels but 0, 1, 2 and so on.
-            labels = tuple(range(len(labels)))
-        elif not train.layout.raw and all(_WHOLE_NUMBER.fullmatch(str(label)) for label in labels):
-            # A file's labels are text, but code written for that file expects numbers, as pandas gives.
-            labels = tuple(map(int, labels))
-        return Answers(train.task, labels)
+    estimator: Any
+    X: Any
+    y: Any
+    fit_params: Params = field(default_factory=dict)
+    # False when no two candidates have a step in common, so that nothing is kept or copied.
+    share_steps: bool = True
+    # Worker processes inherit neither of these from the caller.
+    sklearn_config: dict[str, Any] = field(default_factory=get_config)
+    warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
+
+    # With a codec, `y` holds coded targets.
+    codec: TargetCodec | None = None
+    test_inputs: Any = None
+    contents: Contents = field(default_factory=Contents)
+    seed: int | None = None
+    weights: Array | None = None
+    balance_weights: bool = False
+    # Each row's column in a precomputed kernel that has columns for held-out rows too.
+    kernel_columns: Rows | None = None
 
     def fit(self, rows: Rows, params: Params, previous: "EstimatorFit | None") -> "EstimatorFit":
-        before = previous.staged if previous else None
-        with self.surroundings(), warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        encoding = encoding_for(configured(self.estimator, params), self.contents) if self.codec else None
+        reusable = previous.steps if previous and np.array_equal(previous.rows, rows) else []
+        with self.environment():
+            if encoding is not None and encoding.only_if_refused:
+                try:
+                    return self._fit(rows, params, None, reusable)
+                except Exception as error:
+                    if not wants_numbers(error):
+                        raise
             try:
-                staged = self._fit_as_needed(rows, params, before)
+                return self._fit(rows, params, encoding, reusable)
             except ValueError as error:
-                if self.task.label_sets and "1d array" in str(error):
+                if self.codec and self.codec.task.label_sets and "1d array" in str(error):
                     raise ValueError("It takes one label a row. Wrap it in OneVsRestClassifier.") from error
                 raise
-        # Unconverged fits have a summary of their own.
-        others = [each for each in caught if not issubclass(each.category, ConvergenceWarning)]
-        for each in others:
-            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
-        return EstimatorFit(self, staged, converged=len(others) == len(caught))
-
-    def weight_params(self, estimator: Any, rows: Rows) -> Params:
-        weights = self.data.train.weights
-        weights = None if weights is None else weights[rows]
-        if not self.balance:
-            return weight_params(estimator, weights, None)
-        codes = self.data.targets[rows]
-        balanced = balanced_class_weights(codes, len(self.data.labels), weights)[codes]
-        return weight_params(estimator, weights, balanced if weights is None else balanced * weights)
-
-    def inputs(self, rows: Rows | None, columns: Rows | None) -> Inputs:
-        """A copy of these training rows, or of the test set. A kernel keeps only `columns`."""
-        train, test = self.data.train.inputs, self.data.test_inputs
-        inputs = deepcopy(test) if rows is None else take_inputs(train, rows)
-        return _as_taken(inputs, columns)
-
-    def kernel_columns(self, estimator: Any, rows: Rows) -> Rows | None:
-        """A precomputed kernel has a column for each row as given, held out or not. Ids start at 1."""
-        if not get_tags(estimator).input_tags.pairwise:
-            return None
-        train = self.data.train
-        return rows if train.inputs.shape[1] == len(train) else train.ids[rows].astype(np.intp) - 1
 
     @contextmanager
-    def surroundings(self) -> Iterator[None]:
-        with seeded(self.seed), config_context(**self.config):
+    def environment(self) -> Iterator[None]:
+        """Make the block behave alike in every process."""
+        with seeded(self.seed), config_context(**self.sklearn_config), warnings.catch_warnings():
+            warnings.filters = list(self.warning_filters)
             yield
 
-    def _fit_as_needed(self, rows: Rows, params: Params, before: StagedFit | None) -> StagedFit:
-        estimator = configured(self.estimator, params)
-        encoding = encoding_for(estimator, self.contents)
-        if encoding is not None and encoding.only_if_refused:
-            try:
-                return self._fit(clone(estimator), rows, params, before, None)
-            except Exception as error:
-                if not wants_numbers(error):
-                    raise
-        return self._fit(estimator, rows, params, before, encoding)
+    def inputs(self, rows: Rows | None, columns: Rows | None) -> Any:
+        """Return a copy of these rows, or with None of the test set. A kernel keeps only `columns`."""
+        X = deepcopy(self.test_inputs) if rows is None else take_rows(self.X, rows)
+        return X if columns is None else _safe_indexing(X, columns, axis=1)
+
+    def subset(self, params: Params, rows: Rows) -> Params:
+        """Cut each param that has one entry for each row down to `rows`. Any other is passed whole."""
+        return {
+            name: take_rows(indexable(value)[0], rows) if row_count(value) == row_count(self.X) else value
+            for name, value in params.items()
+        }
+
+    def weight_params(self, estimator: Any, rows: Rows) -> Params:
+        weights = None if self.weights is None else self.weights[rows]
+        if not self.balance_weights or self.codec is None:
+            return weight_params(estimator, weights, None)
+        balanced = balanced_class_weights(self.y[rows], len(self.codec.labels), weights)[self.y[rows]]
+        return weight_params(estimator, weights, balanced if weights is None else balanced * weights)
 
     def _fit(
-        self, estimator: Any, rows: Rows, params: Params, before: StagedFit | None, encoding: Encoding | None
-    ) -> StagedFit:
+        self, rows: Rows, params: Params, encoding: Encoding | None, reusable: list[FittedStep]
+    ) -> "EstimatorFit":
+        estimator, codec, y = configured(self.estimator, params), self.codec, take_rows(self.y, rows)
         if encoding is not None:
             steps = estimator.steps if type(estimator) is Pipeline else [("estimator", estimator)]
-            estimator = Pipeline([(ENCODING_STAGE, encoding.transformer), *steps])
-        estimator.set_params(**dict.fromkeys(unset_random_states(estimator), self.seed))
-        columns = self.kernel_columns(estimator, rows)
-        return StagedFit(
-            estimator,
-            learner_stage_keys(self.estimator, params, encoding),
-            rows,
-            lambda: self.inputs(rows, columns),
-            self.answers(estimator).targets(self.data.targets[rows]),
-            self.weight_params(estimator, rows),
-            before,
-            self.seed,
+            estimator = Pipeline([(ENCODING_STEP, deepcopy(encoding.transformer)), *steps])
+        if self.seed is not None:
+            estimator.set_params(**dict.fromkeys(unset_random_states(estimator), self.seed))
+        if codec is not None:
+            if type(final_step(estimator)[1]).__module__.startswith("xgboost"):
+                # It takes no labels but 0, 1, 2 and so on.
+                codec = replace(codec, labels=tuple(range(len(codec.labels))))
+            y = codec.targets(y)
+        columns = None
+        if get_tags(estimator).input_tags.pairwise:
+            columns = rows if self.kernel_columns is None else self.kernel_columns[rows]
+        keys = encoded_step_keys(self.estimator, params, encoding) if self.share_steps else []
+        fit_params = self.subset(self.fit_params, rows) | self.weight_params(estimator, rows)
+        fitted = fit_steps(
+            estimator, keys, lambda: self.inputs(rows, columns), y, fit_params, reusable, self.seed
         )
-
-
-def learner_stage_keys(estimator: Any, params: Params, encoding: Encoding | None) -> list[str]:
-    keys = stage_keys(estimator, params)
-    if encoding is None or (type(estimator) is Pipeline and len(keys) != len(estimator) - 1):
-        return keys
-    return [encoding.key, *keys]
+        return EstimatorFit(self, estimator, rows, columns, fitted, codec)
 
 
 @dataclass(frozen=True)
 class EstimatorFit:
     learner: EstimatorLearner
-    staged: StagedFit
-    converged: bool
+    estimator: Any
+    rows: Rows
+    kernel_columns: Rows | None
+    steps: list[FittedStep]
+    codec: TargetCodec | None
+    # An estimator says otherwise by a warning, which the fit loop records.
+    converged = True
+
+    def inputs(self, rows: Rows | None) -> Any:
+        return self.learner.inputs(rows, self.kernel_columns)
+
+    def after_shared_steps(self, rows: Rows | None) -> tuple[Any, Any]:
+        """Return the rest of the estimator, and the inputs of `rows` as that takes them."""
+        X = transformed(self.steps, None if rows is None else rows.tobytes(), lambda: self.inputs(rows))
+        return self.estimator[-1] if self.steps else self.estimator, X
 
     def predict(self, rows: Rows | None) -> Predictions:
-        columns = self.learner.kernel_columns(self.staged.estimator, self.staged.rows)
-        with self.learner.surroundings():
-            last, inputs = self.staged.last_stage(rows, lambda: self.learner.inputs(rows, columns))
-            return self.learner.answers(last).predictions(last, inputs)
+        assert self.codec is not None
+        with self.learner.environment():
+            return self.codec.predictions(*self.after_shared_steps(rows))
 
     def state(self, *, standalone: bool) -> State:
-        learner, estimator = self.learner, self.staged.estimator
-        columns = learner.kernel_columns(estimator, self.staged.rows)
-        return pickled_state(
-            EstimatorPredictor(estimator, learner.answers(estimator), columns, learner.config)
-        )
+        assert self.codec is not None
+        about = {"kernel_columns": self.kernel_columns, "config": self.learner.sklearn_config}
+        return pickled_state(Record(estimator=self.estimator, labels=self.codec.labels, **about))
 
 
 @dataclass(frozen=True)
 class EstimatorPredictor:
     estimator: Any
-    answers: Answers
+    codec: TargetCodec
     kernel_columns: Rows | None
-    config: dict[str, Any]
+    sklearn_config: dict[str, Any]
 
-    def predict(self, inputs: Inputs) -> Predictions:
+    def predict(self, inputs: Any) -> Predictions:
         try:
-            with config_context(**self.config):
-                return self.answers.predictions(self.estimator, _as_taken(inputs, self.kernel_columns))
+            if self.kernel_columns is not None:
+                inputs = _safe_indexing(inputs, self.kernel_columns, axis=1)
+            with config_context(**self.sklearn_config):
+                return self.codec.predictions(self.estimator, with_32_bit_indices(inputs))
         except ValueError as error:
             raise InputError(
                 f"The model refused these inputs: {error}\nGive it inputs like those it was trained on."
             ) from error
 
 
-def _as_taken(inputs: Inputs, kernel_columns: Rows | None) -> Inputs:
-    if kernel_columns is not None:
-        return inputs.iloc[:, kernel_columns] if hasattr(inputs, "iloc") else inputs[:, kernel_columns]
-    if sparse.issparse(inputs) and max(inputs.nnz, *inputs.shape) < 2**31:
-        # Several of scikit-learn's estimators refuse 64-bit indices.
-        indices, starts = (part.astype(np.int32, copy=False) for part in (inputs.indices, inputs.indptr))
-        return type(inputs)((inputs.data, indices, starts), inputs.shape)
-    return inputs
+def encoded_step_keys(estimator: Any, params: Params, encoding: Encoding | None) -> list[str]:
+    """Return `step_keys` for the estimator with the encoding in front."""
+    keys = step_keys(estimator, params)
+    if encoding is None or (type(estimator) is Pipeline and len(keys) != len(estimator) - 1):
+        return keys
+    return [encoding.key, *keys]
+
+
+def take_rows(values: Any, rows: Rows) -> Any:
+    if type(values) is np.ndarray and values.flags.c_contiguous and rows.dtype.kind == "i":
+        # The general way costs a twelfth of a quick fit.
+        return values.take(rows, axis=0)
+    return None if values is None else _safe_indexing(values, rows)
+
+
+def row_count(value: Any) -> int | None:
+    """Return the length of an array-like, by scikit-learn's rules, and None for anything else."""
+    if isinstance(value, str | bytes | dict) or hasattr(value, "fit"):
+        return None
+    if hasattr(value, "shape"):
+        return value.shape[0] if value.shape else None
+    if hasattr(value, "__len__"):
+        return len(value)
+    return len(np.asarray(value)) if hasattr(value, "__array__") else None
+
+
+def with_32_bit_indices(X: Any) -> Any:
+    """Narrow a sparse matrix's indices, since several of scikit-learn's estimators refuse 64-bit ones."""
+    if not sparse.issparse(X) or max(X.nnz, *X.shape) >= 2**31:
+        return X
+    indices, starts = (part.astype(np.int32, copy=False) for part in (X.indices, X.indptr))
+    return type(X)((X.data, indices, starts), X.shape)

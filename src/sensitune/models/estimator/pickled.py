@@ -1,7 +1,8 @@
-"""Users' models as bytes that carry their own code."""
+"""Stores users' models as pickles that carry their own code, and opens those of earlier releases."""
 
 import io
 import pickle
+from types import SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -13,11 +14,17 @@ from sensitune.core.types import State
 
 # Where format 1's pickles expect what has since moved, below `sensitune.models`.
 _MOVED = {
+    "estimator.learner:EstimatorPredictor": "estimator.pickled:Record",
+    "estimator.answers:Answers": "estimator.pickled:Record",
     "extraction.custom_learner:CustomPredictor": "extraction.custom:CustomPredictor",
     "extraction.habits:Habits": "extraction.field_profile:FieldProfile",
     "extraction.forms:Normaliser": "extraction.field_profile:Normaliser",
     "extraction.forms:TextForm": "extraction.field_profile:TextForm",
 }
+
+
+class Record(SimpleNamespace):
+    """Holds a stored model's parts by name, so that its pickle need not name our other classes."""
 
 
 class _Unpickler(pickle.Unpickler):
@@ -37,7 +44,7 @@ def pickled_state(value: Any) -> State:
 
 
 def unpickled(state: State) -> Any:
-    """Runs code from `state`: call it only for a run that the user trusts."""
+    """Open a stored model. This runs its code, so call it only for a run that the user trusts."""
     try:
         return _Unpickler(io.BytesIO(state["pickle"].tobytes())).load()
     except Exception as error:

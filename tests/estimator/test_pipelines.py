@@ -9,7 +9,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from sensitune.core.trial import Candidate
-from sensitune.models.estimator import stages
+from sensitune.models.estimator import pipelines
 from sensitune.study.search import chain_groups
 from tests.estimator.helpers import family, learner
 
@@ -64,24 +64,24 @@ def along_chains(grid):
     return calls
 
 
-def test_each_distinct_stage_is_fitted_once_with_the_results_of_separate_fits():
+def test_each_distinct_step_is_fitted_once_with_the_results_of_separate_fits():
     calls = along_chains({"m__alpha": [1, 9], "b__shift": [1, 2, 3], "a__shift": [1, 2]})
     assert (calls["a"], calls["b"]) == (2, 6)
     assert calls["a transform"] == 2 * 4
 
 
-def test_a_replaced_stage_is_not_taken_for_the_one_before():
+def test_a_replaced_step_is_not_taken_for_the_one_before():
     assert along_chains({"b": ["passthrough", ShiftsInPlace("b", 2), ShiftsInPlace("b", 3)]})["a"] == 1
 
 
 @pytest.mark.parametrize(("budget", "fits"), [(0, (3, 3)), (X[TRAIN].nbytes, (1, 3))])
 def test_what_exceeds_the_memory_budget_is_computed_again(monkeypatch, budget, fits):
-    monkeypatch.setattr(stages, "MEMORY_BUDGET", budget)
+    monkeypatch.setattr(pipelines, "MEMORY_BUDGET", budget)
     calls = along_chains({"m__alpha": [1, 2, 3]})
     assert (calls["a"], calls["b"]) == fits
 
 
-def test_stages_fitted_on_other_rows_are_not_reused():
+def test_steps_fitted_on_other_rows_are_not_reused():
     bound = learner(pipeline(), X, Y, task="regression")
     after = bound.fit(TRAIN, {}, bound.fit(TRAIN[:20], {}, None)).predict(HELD).values
     np.testing.assert_array_equal(after, pipeline().fit(X[TRAIN], Y[TRAIN]).predict(X[HELD]))
@@ -93,7 +93,7 @@ def test_with_nothing_to_share_each_candidate_is_its_own_chain(estimator, name):
     assert chains_of(estimator, candidates) == [[0], [1], [2]]
 
 
-def test_a_draw_from_the_global_generator_is_the_same_after_a_reused_stage():
+def test_a_draw_from_the_global_generator_is_the_same_after_a_reused_step():
     class Noisy(Ridge):
         def fit(self, inputs, targets):
             return super().fit(inputs, targets + np.random.normal(size=len(targets)))  # noqa: NPY002

@@ -22,28 +22,30 @@ _RESPONSES = ("predict", "predict_proba", "decision_function")
 
 
 @dataclass(frozen=True)
-class Scoring:
+class Scorers:
+    """A search's `scoring`, as one scorer or several."""
+
     # A single scorer goes by the name SINGLE.
-    scorers: dict[str, Any]
+    by_name: dict[str, Any]
     several: bool
-    # Whether the scorers only ask for responses, so that a pipeline's last stage can stand for the whole.
-    transparent: bool
+    # Whether the scorers only ask for responses, so that a pipeline's last step can stand for the whole.
+    only_read_responses: bool
     error_score: Any
 
     @classmethod
-    def of(cls, estimator: Any, scoring: Any, error_score: Any) -> "Scoring":
+    def of(cls, estimator: Any, scoring: Any, error_score: Any) -> "Scorers":
         checked = check_scoring(estimator, scoring)
         several = isinstance(scoring, list | tuple | set | dict)
         scorers = {SINGLE: checked}
         if several:
             scorers = {name: check_scoring(estimator, each) for name, each in named(scoring).items()}
-        transparent = scoring is None or all(map(is_metric_scorer, scorers.values()))
-        return cls(scorers, several, transparent, error_score)
+        only_read_responses = scoring is None or all(map(is_metric_scorer, scorers.values()))
+        return cls(scorers, several, only_read_responses, error_score)
 
     def weighted(self, estimator: Any, weights: Any) -> dict[str, Params]:
-        """Each scorer's parameters when metadata routing is off."""
-        params: dict[str, Params] = {name: {} for name in self.scorers}
-        for name, scorer in self.scorers.items() if weights is not None else ():
+        """Return each scorer's parameters when metadata routing is off."""
+        params: dict[str, Params] = {name: {} for name in self.by_name}
+        for name, scorer in self.by_name.items() if weights is not None else ():
             own_score = (
                 type(scorer) is type(check_scoring(estimator)) if hasattr(estimator, "score") else False
             )
@@ -54,26 +56,26 @@ class Scoring:
         return params
 
     def routed(self, estimator: Any, params: Params) -> dict[str, Params]:
-        """Each scorer's parameters when metadata routing is on."""
+        """Return each scorer's parameters when metadata routing is on."""
         if not self.several:
             return {SINGLE: dict(params)}
-        routed = process_routing(check_scoring(estimator, self.scorers), "score", **params)
-        return {name: dict(routed[name]["score"]) for name in self.scorers}
+        routed = process_routing(check_scoring(estimator, self.by_name), "score", **params)
+        return {name: dict(routed[name]["score"]) for name in self.by_name}
 
     def scores(
         self, estimator: Any, inputs: Any, targets: Any, params: dict[str, Params]
     ) -> tuple[Any, dict[str, Any]]:
-        """A number, or a dictionary of them; and what the estimator answered, by the method's name."""
+        """Return the score or a dictionary of scores, and the outputs of the methods that were called."""
         responses: dict[str, Any] = {}
-        watched = self.transparent and hasattr(estimator, "__dict__")
+        watched = self.only_read_responses and hasattr(estimator, "__dict__")
         arguments = (estimator, inputs) if targets is None else (estimator, inputs, targets)
         with _recording(estimator, inputs, responses, self.several) if watched else nullcontext():
-            scores = {name: self._score(name, arguments, params[name]) for name in self.scorers}
+            scores = {name: self._score(name, arguments, params[name]) for name in self.by_name}
         return scores if self.several else scores[SINGLE], responses
 
     def _score(self, name: str, arguments: tuple[Any, ...], params: Params) -> Any:
         try:
-            return self.scorers[name](*arguments, **params)
+            return self.by_name[name](*arguments, **params)
         except Exception as error:
             # `make_scorer` does not show whether its metric takes weights until it is called.
             refused = isinstance(error, TypeError) and "keyword argument 'sample_weight'" in str(error)
@@ -89,7 +91,7 @@ class Scoring:
             return self.error_score
 
     def _warn_unweighted(self, name: str) -> None:
-        scorer = f"{name}={self.scorers[name]}" if self.several else self.scorers[name]
+        scorer = f"{name}={self.by_name[name]}" if self.several else self.by_name[name]
         warnings.warn(
             f"The scoring {scorer} does not support sample_weight: only the fits are weighted.",
             stacklevel=1,
@@ -101,7 +103,7 @@ def named(several: Any) -> dict[str, Any]:
 
 
 def is_metric_scorer(scorer: Any) -> bool:
-    """Whether it has a name in scikit-learn, or came from `make_scorer`."""
+    """Return whether it has a name in scikit-learn, or came from `make_scorer`."""
     return type(scorer) is type(get_scorer("accuracy"))
 
 
@@ -115,7 +117,7 @@ def as_number(score: Any, name: str) -> Any:
 
 @contextmanager
 def _recording(estimator: Any, inputs: Any, responses: dict[str, Any], replay: bool) -> Iterator[None]:
-    """Notes the estimator's responses to `inputs`. With `replay`, each is computed only once."""
+    """Record the estimator's responses to `inputs`. With `replay`, each is computed only once."""
     answering = False
 
     def recorded(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
