@@ -176,28 +176,19 @@ with make_executor(jobs=1, threads=False) as executor:
     wait_until(lambda: is_dead(worker) and is_dead(grandchild), seconds=20)
 
 
-def test_a_worker_started_early_imports_ahead_and_is_used(tmp_path):
-    body = """
-from sensitune.parallel.pool import start_worker
-start_worker("wave", "no_such_module")
-import sklearn
-with make_executor(jobs=1, threads=False) as executor:
-    print(next(executor.run(lambda step, carried: ("wave" in sys.modules, None), [[1]])).output)
-"""
-    assert run_script(tmp_path, body).communicate(timeout=120) == ("True\n", "")
-
-
 def test_a_resting_worker_retires(tmp_path):
     body = """
-def shorten(step, carried):
-    import sensitune.parallel.worker
-    sensitune.parallel.worker.IDLE_SECONDS = 0.01
-    return os.getpid(), None
-with make_executor(jobs=1, threads=False) as executor:
-    [finished] = executor.run(shorten, [[1]])
-os.waitid(os.P_PID, finished.output, os.WEXITED | os.WNOWAIT)
-with make_executor(jobs=1, threads=False) as executor:
-    print(next(executor.run(shorten, [[1]])).output != finished.output)
+sys.path.append(os.getcwd())
+from sensitune.parallel import pool
+from tests.parallel.loopback import is_dead, wait_until
+pool.IDLE_SECONDS = 0.5
+def pid():
+    with make_executor(jobs=1, threads=False) as executor:
+        [finished] = executor.run(lambda step, carried: (os.getpid(), None), [[1]])
+    return finished.output
+first = pid()
+wait_until(lambda: is_dead(first))
+print(pid() != first)
 """
     assert run_script(tmp_path, body).communicate(timeout=120) == ("True\n", "")
 

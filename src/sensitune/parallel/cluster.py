@@ -5,7 +5,6 @@ import queue
 import sys
 import time
 import uuid
-from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -19,15 +18,13 @@ from sensitune.core.errors import InputError, SensituneError
 from sensitune.core.own_code import pickled_by_value
 from sensitune.parallel.cluster_task import (
     VERSION_PROBES,
-    PickledSteps,
     PickledWork,
     installed_versions,
     require_version,
     run_chain,
 )
 from sensitune.parallel.executor import POLL_SECONDS, Chains, Executor, Finished, Lost, Work
-from sensitune.parallel.payload import WorkCache, WorkerError, describe, dumps, to_frames, unpickle_outputs
-from sensitune.parallel.processes import PendingChain
+from sensitune.parallel.payload import WorkCache, describe, dumps, to_frames, unpickle_output
 from sensitune.parallel.threads import iterate_on_threads
 
 CONNECT_SECONDS = 6.0
@@ -36,6 +33,23 @@ _WAITING = (
     "The Dask cluster at {0} has no workers. Waiting for one; "
     "if the cluster does not start them itself, run `dask worker {0}`."
 )
+
+
+@dataclass
+class PendingChain:
+    """Holds a pickled chain, and counts its reported steps and the workers that died with it."""
+
+    task: int
+    pickled: bytes
+    length: int
+    reported: int = 0
+    deaths: int = 0
+
+    def report(self, step: int, output: Any) -> Generator[Finished]:
+        """Yield the step, unless the chain is being redone and has reported it before."""
+        if step == self.reported:
+            self.reported += 1
+            yield Finished(self.task, step, output)
 
 
 class ClusterExecutor(Executor):
@@ -80,10 +94,11 @@ class ClusterExecutor(Executor):
             return _ScatteredWork(PickledWork(frames, installed_versions(), self._step_timeout))
 
         scattered = self._works.get_or_pack(work, partial(_with_own_code, pack))
-        steps = _with_own_code(lambda: [PickledSteps(dumps(chain), len(chain)) for chain in chains])
-        pending = [PendingChain(task, chain) for task, chain in enumerate(steps)]
+        pending = _with_own_code(
+            lambda: [PendingChain(task, dumps(c), len(c)) for task, c in enumerate(chains)]
+        )
         with closing(iterate_on_threads([self._dispatch(scattered, pending)], deadline)) as results:
-            yield from unpickle_outputs(finished for finished in results if finished)
+            yield from map(unpickle_output, filter(None, results))
 
     def _wait_for_workers(self) -> Generator[None]:
         """Count the cluster's threads, and yield for as long as it has none."""
@@ -102,7 +117,6 @@ class ClusterExecutor(Executor):
 
     def _dispatch(self, work: "_ScatteredWork", chains: list[PendingChain]) -> Generator[Finished | None]:
         """Yield each step once, in its chain's order. Yield None while waiting, so as to be stoppable."""
-        worker_deaths: Counter[int] = Counter()
         for _ in range(_ATTEMPTS):
             if work.future is None or work.future.status != "finished":
                 yield from self._wait_for_workers()
@@ -110,18 +124,16 @@ class ClusterExecutor(Executor):
                     [work.future] = self._client.scatter([work.pickled], broadcast=True, hash=False)
                 except OSError:  # A worker died during the transfer.
                     continue
-            yield from self._submit(work.future, chains, worker_deaths)
-            if all(chain.reported == len(chain.steps) for chain in chains):
+            yield from self._submit(work.future, chains)
+            if all(chain.reported == chain.length for chain in chains):
                 return
         raise SensituneError("The Dask cluster keeps losing its workers. Look at their logs and memory.")
 
-    def _submit(
-        self, work: Future, chains: list[PendingChain], deaths: Counter[int]
-    ) -> Generator[Finished | None]:
+    def _submit(self, work: Future, chains: list[PendingChain]) -> Generator[Finished | None]:
         """Submit all unfinished chains at once, so that an adaptive cluster sees how much there is to do."""
         name = f"sensitune-{uuid.uuid4().hex}"
-        unfinished = [chain for chain in chains if chain.reported < len(chain.steps)]
-        arguments = zip(*((c.task, c.steps.pickled, len(c.steps)) for c in unfinished), strict=True)
+        unfinished = [chain for chain in chains if chain.reported < chain.length]
+        arguments = zip(*((c.task, c.pickled, c.length) for c in unfinished), strict=True)
         ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
         with _connected(self._client), closing(Queue(name, client=self._client)) as stream:
             keys = [(name, chain.task) for chain in unfinished]
@@ -144,7 +156,7 @@ class ClusterExecutor(Executor):
                             yield from chains[each.task].report(each.step, each.output)
                     for future in batch:
                         if future.status == "error":
-                            yield from _on_task_error(future, chain_of[future], deaths)
+                            yield from _on_task_error(future, chain_of[future])
                         future.release()
                     yield None
             finally:
@@ -153,19 +165,19 @@ class ClusterExecutor(Executor):
                     future.release()
 
 
-def _on_task_error(future: Future, chain: PendingChain, deaths: Counter[int]) -> Generator[Finished]:
+def _on_task_error(future: Future, chain: PendingChain) -> Generator[Finished]:
     error = future.exception()
-    if isinstance(error, WorkerError | SensituneError):
-        raise error
-    if not isinstance(error, KilledWorker):
+    if isinstance(error, ImportError):
         raise SensituneError(
             f"A Dask worker could not run a task: {describe(error)}. "
-            "Check that every worker has this version of sensitune."
+            "Check that every worker has this version of sensitune, and what the model imports."
         ) from error
+    if not isinstance(error, KilledWorker):
+        raise error
     # Dask also blames tasks that only waited on a dying worker, so one such verdict is not enough.
-    deaths[chain.task] += 1
-    if deaths[chain.task] > 1:
-        for step in range(len(chain.steps)):
+    chain.deaths += 1
+    if chain.deaths > 1:
+        for step in range(chain.length):
             yield from chain.report(step, Lost("every Dask worker that ran it died"))
 
 

@@ -5,9 +5,9 @@ import pickle
 import pkgutil
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
-from contextlib import closing
+from concurrent.futures import CancelledError
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import Any
@@ -18,7 +18,7 @@ from sensitune.core.errors import SensituneError
 from sensitune.parallel.executor import Lost
 from sensitune.parallel.payload import SharedPayload
 from sensitune.parallel.pool import Environment
-from sensitune.parallel.processes import PendingChain, WorkerSlot, run_chains
+from sensitune.parallel.processes import Seats, WorkerSlot
 
 # How often a running task asks whether it has been cancelled, and how often it sends its outputs ahead.
 _CANCEL_CHECK_SECONDS, _STREAM_SECONDS = 0.25, 1.0
@@ -42,30 +42,16 @@ class PickledWork:
     step_timeout: float | None
     _shared: tuple[SharedPayload, Environment] | None = None
 
-    def make_slot(self) -> WorkerSlot:
+    def make_slot(self, should_stop: Callable[[], bool]) -> WorkerSlot:
         with _sharing:
             self._shared = self._shared or (SharedPayload(self.frames), Environment.current(inner_threads=1))
-        return WorkerSlot(*self._shared, self.step_timeout)
+        return WorkerSlot(*self._shared, self.step_timeout, should_stop, Seats(1))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PickledWork, (self.frames, self.versions, self.step_timeout)
 
     def __sizeof__(self) -> int:
         return sum(map(len, self.frames))
-
-
-@dataclass(frozen=True)
-class PickledSteps:
-    """Unpickles as the steps themselves in the child process, so a Dask worker never runs a model's code."""
-
-    pickled: bytes
-    count: int
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (self.pickled,)
 
 
 def run_chain(task: int, steps: bytes, count: int, *, work: PickledWork, stream: str) -> bytes:
@@ -83,14 +69,14 @@ def run_chain(task: int, steps: bytes, count: int, *, work: PickledWork, stream:
             address, period
         )
 
-    chain, unsent = PendingChain(task, PickledSteps(steps, count)), []
-    with closing(run_chains([work.make_slot()], deque([chain]), is_cancelled)) as results:
-        for finished in results:
+    unsent = []
+    with suppress(CancelledError), closing(work.make_slot(is_cancelled)) as slot:
+        for finished in slot.run(task, steps, count):
             unsent.append(finished)
             if isinstance(finished.output, Lost):
                 # A machine that shuts down may end the child first. That is no fault of the step.
                 time.sleep(0.2)
-            if chain.reported < count and time.monotonic() - last_sent > _STREAM_SECONDS:
+            if finished.step + 1 < count and time.monotonic() - last_sent > _STREAM_SECONDS:
                 with closing(Queue(stream)) as queue:
                     queue.put(pickle.dumps(unsent))
                 unsent, last_sent = [], time.monotonic()

@@ -3,7 +3,6 @@
 import os
 import signal
 import socket
-import sys
 import threading
 
 INTERRUPTED = 130
@@ -11,7 +10,7 @@ _SHOW_CURSOR = "\x1b[?25h"
 
 
 def exit_on_ctrl_c(message: str) -> None:
-    """Make Ctrl-C print the message, kill the workers and exit with code 130.
+    """Make Ctrl-C print the message and exit with code 130. Worker processes die with their parent.
 
     KeyboardInterrupt would wait for a numba kernel or the compiler, which may then swallow it.
     """
@@ -29,8 +28,6 @@ def exit_on_ctrl_c(message: str) -> None:
                 os.write(
                     2, f"{_SHOW_CURSOR}\n{message}\n".encode() if os.isatty(2) else f"{message}\n".encode()
                 )
-                if pool := sys.modules.get("sensitune.parallel.pool"):
-                    pool.kill_workers()
             finally:
                 os._exit(INTERRUPTED)
 

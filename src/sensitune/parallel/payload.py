@@ -1,12 +1,11 @@
-"""Pickles work, outputs and errors for another process."""
+"""Pickles work for another process, and unpickles its outputs."""
 
 import mmap
 import os
 import pickle
-import traceback
 import weakref
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import MethodType
 from typing import Any
@@ -95,36 +94,14 @@ def dumps(value: Any, **options: Any) -> bytes:
         ) from error
 
 
-class WorkerError(Exception):
-    """Carries an error from a worker process: its pickle, its description and its traceback."""
-
-    @classmethod
-    def wrapping(cls, error: Exception) -> "WorkerError":
-        pickled = b""
-        with suppress(Exception):
-            pickled = cloudpickle.dumps(error)
-        return cls(pickled, describe(error), "".join(traceback.format_exception(error)))
-
-    def __str__(self) -> str:
-        return self.args[2]
-
-
-def unpickle_outputs(results: Generator[Finished]) -> Generator[Finished]:
-    """Turn the outputs of worker processes, or the error that a step raised, into objects again."""
+def unpickle_output(finished: Finished) -> Finished:
+    """Turn a worker process's output into an object again."""
+    if isinstance(finished.output, Lost):
+        return finished
     try:
-        with closing(results):
-            for finished in results:
-                try:
-                    if not isinstance(finished.output, Lost):
-                        finished = Finished(finished.task, finished.step, pickle.loads(finished.output))
-                except Exception as error:
-                    finished = Finished(finished.task, finished.step, unsendable(error))
-                yield finished
-    except WorkerError as wrapper:
-        original = RuntimeError(wrapper.args[1])
-        with suppress(Exception):
-            original = pickle.loads(wrapper.args[0])
-        raise original from wrapper
+        return Finished(finished.task, finished.step, pickle.loads(finished.output))
+    except Exception as error:
+        return Finished(finished.task, finished.step, unsendable(error))
 
 
 def unsendable(error: Exception) -> Lost:

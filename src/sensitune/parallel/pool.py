@@ -1,35 +1,39 @@
-"""Starts worker processes, keeps them warm between uses, and kills them.
+"""Runs each worker process in a loky executor of its own, and keeps idle ones warm.
 
-They are plain subprocesses. multiprocessing would import the user's script again, and gives no children to
-Dask's workers. loky's executors take five times as long per step, and report leaked semaphores after Ctrl-C;
-its processes start 30 to 60 ms later; and importing it beside joblib breaks joblib's memory maps.
+A crash or a kill breaks a whole executor, so with one process in each it costs one step. The loky is
+joblib's copy, because importing the separate package after joblib breaks joblib's memory maps.
 """
 
-import atexit
-import json
+import math
+import multiprocessing
 import os
+import pickle
 import signal
-import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing import Pipe
+from functools import cache
+from multiprocessing import resource_tracker
+from multiprocessing.reduction import ForkingPickler
+from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
+from joblib.externals import loky
+
 from sensitune.core.errors import SensituneError
 from sensitune.core.own_code import edit_times
+from sensitune.parallel import worker
+from sensitune.parallel.executor import POLL_SECONDS
 from sensitune.parallel.payload import SharedPayload
 from sensitune.parallel.resources import MAX_CORES_VARIABLE
-from sensitune.parallel.worker import IDLE_SECONDS
 
-_PROGRAM = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
-    "from sensitune.parallel.worker import main; main(int(sys.argv.pop()))"
-)
+IDLE_SECONDS = 300
 _THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
 _THREAD_LIMITS = [f"{name}_NUM_THREADS" for name in _THREADED_LIBRARIES]
 _THREAD_LIMITS += ["VECLIB_MAXIMUM_THREADS", MAX_CORES_VARIABLE]
@@ -53,7 +57,7 @@ class Environment:
                 variables[name] = str(inner_threads)
         # pytest rewrites this for each test, which would make every worker stale.
         variables.pop("PYTEST_CURRENT_TEST", None)
-        return cls(variables, Path.cwd(), edit_times())
+        return cls(variables | {"PYTHONUNBUFFERED": "1", "PYTHONSAFEPATH": "1"}, Path.cwd(), edit_times())
 
     def matches(self, other: "Environment") -> bool:
         return self is other or (
@@ -63,69 +67,88 @@ class Environment:
 
 
 class WorkerProcess:
-    """Owns one worker process and the connection to it."""
+    """Calls functions in one worker process."""
 
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
         self.loaded: WeakSet[SharedPayload] = WeakSet()
-        self.idle_since = time.monotonic()
-        self.connection, child_connection = Pipe()
-        handle = child_connection.fileno()
-        if sys.platform == "win32":
-            os.set_handle_inheritable(handle, True)
-        try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-c", _PROGRAM, str(handle), json.dumps(sys.path, default=str)],
-                # Nothing is written to it: its closing tells the worker that this process has gone.
-                stdin=subprocess.PIPE,
-                stdout=2,
-                env=environment.variables,
-                close_fds=sys.platform != "win32",
-                pass_fds=[] if sys.platform == "win32" else [handle],
-                # Ctrl-C then reaches the parent alone, and a kill reaches the model's own children.
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise SensituneError(f"Cannot start a worker process: {error}. Try fewer --jobs.") from error
-        finally:
-            child_connection.close()
+        self._clock = multiprocessing.RawValue(worker.Clock, math.inf)
+        workers_end, self.lifeline = multiprocessing.Pipe(duplex=False)
         _started.add(self)
+        self._executor = loky.ProcessPoolExecutor(
+            max_workers=1,
+            timeout=IDLE_SECONDS,
+            initializer=worker.initialise,
+            initargs=(workers_end, _Inherited(self._clock)),
+            env=environment.variables,
+        )
+        # Dask's workers are daemons, which may have no children for fear of orphans. Ours leave none.
+        multiprocessing.current_process().daemon = False
+        if sys.platform == "linux":
+            # The process inherits this, so Ctrl-C cannot make it print a traceback as it starts.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        with workers_end:
+            self._submit(int)
+        [self.process] = self._executor._processes.values()
+        # A forked copy of this process would try to join it at exit.
+        multiprocessing.process._children.discard(self.process)  # type: ignore[attr-defined]
+        # A child of multiprocessing would wait for it at exit.
+        self.close = Finalize(None, self._kill, exitpriority=30)
 
-    def send(self, kind: str, body: Any) -> None:
-        """Send a request. If the process is dead, the next read from the connection says so."""
-        with suppress(OSError):
-            self.connection.send((kind, body))
+    def call(self, should_stop: Callable[[], bool], function: Callable[..., Any], *arguments: Any) -> Any:
+        """Return the function's result, or raise its error.
 
-    def unload_unused(self) -> None:
-        """Have the worker forget the payloads that this process has dropped."""
-        self.send("keep", [payload.key for payload in self.loaded])
+        Raise BrokenProcessPool if the process dies, and Overdue if a step overruns. Once `should_stop`
+        says so, kill the process and raise CancelledError.
+        """
+        dead = False
+        self._submit(function, *arguments)
+        while True:
+            with suppress(TimeoutError):
+                self._future.exception(POLL_SECONDS)
+                break
+            if should_stop():
+                self.close()
+                raise CancelledError
+            if time.monotonic() > self._clock.due:
+                raise Overdue
+            if dead:
+                # loky waits for ever if the process died amid an answer, or left a forked child.
+                self.lifeline.close()
+                self._executor._result_queue._writer.close()
+            dead = not self.process.is_alive()
+        return self._future.result()
 
-    def is_reusable(self, environment: Environment) -> bool:
-        """Return True if the worker is alive, compatible and not near its idle timeout."""
-        fresh = time.monotonic() - self.idle_since < 0.9 * IDLE_SECONDS
-        return fresh and self._process.poll() is None and self.environment.matches(environment)
+    def loaded_keys(self) -> list[bytes]:
+        return [payload.key for payload in self.loaded]
 
-    def kill(self) -> None:
-        with suppress(OSError):
-            if self._process.returncode is None and hasattr(os, "killpg"):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.kill()
+    def is_ready(self) -> bool:
+        """Return True if the process is alive, and not near the idle timeout at which loky replaces it."""
+        return time.monotonic() - self._clock.used_at < 0.9 * IDLE_SECONDS and self.process.is_alive()
 
-    def close(self) -> int:
-        """End the process, and return its exit code, or minus the signal that ended it."""
-        self.kill()
-        self._process.communicate()
-        self.connection.close()
-        _started.discard(self)
-        return self._process.returncode
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._future, self._clock.used_at = self._executor.submit(function, *arguments), time.monotonic()
+
+    def _kill(self) -> None:
+        # loky's thread fails if it is shut down with a call that it has not yet taken.
+        if not self._future.running():
+            loky.wait([self._future], POLL_SECONDS)
+        self._executor.shutdown(kill_workers=True)
+        self.lifeline.close()
 
 
-def start_worker(*modules: str) -> None:
-    """Start a worker, if there is none, that imports these modules while the caller goes on preparing."""
-    if not _started:
-        process = WorkerProcess(Environment.current(inner_threads=1))
-        process.send("import", modules)
-        release(process)
+class Overdue(Exception):
+    """A step has run past its time limit."""
+
+
+@dataclass
+class _Inherited:
+    """Passes shared memory to a new process, which loky's own pickler cannot do."""
+
+    value: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (bytes(ForkingPickler.dumps(self.value)),)
 
 
 def acquire(environment: Environment, payload: SharedPayload) -> WorkerProcess:
@@ -133,46 +156,60 @@ def acquire(environment: Environment, payload: SharedPayload) -> WorkerProcess:
     with _lock:
         _idle.sort(key=lambda idle: payload in idle.loaded)
         while _idle:
-            if (process := _idle.pop()).is_reusable(environment):
+            if (process := _idle.pop()).is_ready() and process.environment.matches(environment):
                 # The worker still holds modules that this process has since dropped.
                 environment.edit_times.update(process.environment.edit_times)
                 process.environment = environment
                 return process
             process.close()
-    return WorkerProcess(environment)
+        try:
+            _start_resource_trackers()
+            return WorkerProcess(environment)
+        except OSError as error:
+            raise SensituneError(f"Cannot start a worker process: {error}. Try fewer --jobs.") from error
 
 
 def release(process: WorkerProcess) -> None:
-    process.idle_since = time.monotonic()
     with _lock:
         _idle.append(process)
 
 
 def unload_unused() -> None:
-    with _lock:
-        for process in _idle:
-            process.unload_unused()
+    """Have the idle workers forget the payloads that this process has dropped."""
+    with _lock, suppress(loky.BrokenProcessPool):
+        for process in filter(WorkerProcess.is_ready, _idle):
+            process._submit(worker.keep, process.loaded_keys())
 
 
-@atexit.register
-def kill_workers() -> None:
-    for process in list(_started):
-        process.kill()
-    while _idle:
-        _idle.pop().close()
+@cache
+def _start_resource_trackers() -> None:
+    """Start the processes that remove loky's semaphores after Ctrl-C or a kill, and have them do it quietly.
+
+    Like the workers, they must not import a file of the current folder in place of a library.
+    """
+    settings = {"PYTHONWARNINGS": "ignore", "PYTHONSAFEPATH": "1", "OPENBLAS_NUM_THREADS": "1"}
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        loky.backend.resource_tracker.ensure_running()
+        if os.name == "posix":
+            resource_tracker.ensure_running()
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _forget_workers() -> None:
-    """Let a forked copy of the parent drop the workers' pipes, and leave the processes alone."""
+    """Let a forked copy of the parent leave the workers alone, and not keep them alive."""
     global _lock
     _lock = threading.Lock()
     _idle.clear()
-    for process in list(_started):
-        process._process.returncode = 0
-        process.close()
+    for process in _started:
+        process.lifeline.close()
 
 
-_started: set[WorkerProcess] = set()
+_started: WeakSet[WorkerProcess] = WeakSet()
 _idle: list[WorkerProcess] = []
 _lock = threading.Lock()
 if hasattr(os, "register_at_fork"):

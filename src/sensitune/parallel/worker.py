@@ -1,124 +1,117 @@
-"""The main loop of a worker process. It imports little, so that a worker starts quickly."""
+"""The functions that run in a worker process, and what they keep between calls."""
 
+import ctypes
 import importlib
+import math
 import os
 import pickle
 import signal
 import sys
 import time
-import traceback
-from contextlib import suppress
 from functools import cache
-from multiprocessing import connection
-from multiprocessing.connection import Connection
-from typing import Any, NoReturn
+from multiprocessing.util import Finalize
+from types import SimpleNamespace
+from typing import Any
 
 import cloudpickle
+from joblib.externals.loky import process_executor
 
 from sensitune.core.errors import SensituneError
-from sensitune.parallel.executor import Work
-from sensitune.parallel.payload import SharedPayload, WorkerError, describe, unsendable
+from sensitune.parallel.executor import Lost, Work
+from sensitune.parallel.payload import SharedPayload, describe, unsendable
 
-# A batch that has run this long starts no further chain, which leaves those to idle workers.
-BATCH_SECONDS = 0.05
-IDLE_SECONDS = 300
-
-
-def main(handle: int) -> NoReturn:
-    """Serve the parent until it goes. Exit outright, whatever threads a model has left running.
-
-    The requests are "import", "load", "keep" and "run". The replies are "loaded", "output", "last output",
-    "compiling" and "error". Outputs go one by one, so that a crash is blamed on one step and loses no other.
-    """
-    try:
-        parent = getattr(connection, "PipeConnection", Connection)(handle)
-        _tie_to_parent(parent)
-        works: dict[bytes, Work] = {}
-        while parent.poll(IDLE_SECONDS):
-            kind, body = parent.recv()
-            try:
-                if kind == "run":
-                    _run_batch(works[body[0]], pickle.loads(body[1]), parent)
-                elif kind == "load":
-                    works[body[0].key] = _load(parent, *body)
-                elif kind == "keep":
-                    works = {key: works[key] for key in body}
-                else:
-                    with suppress(Exception):  # If it matters, it fails again when the work is loaded.
-                        list(map(importlib.import_module, body))
-            except Exception as error:
-                parent.send(("error", WorkerError.wrapping(error)))
-    except SystemExit as error:
-        os._exit(error.code if isinstance(error.code, int) else 1)
-    except (EOFError, ConnectionError):
-        pass
-    except BaseException:
-        traceback.print_exc()
-    os._exit(1)
+_works: dict[bytes, Work] = {}
+_state = SimpleNamespace(steps=None, carried=None, clock=None)
 
 
-def _tie_to_parent(parent: Connection) -> None:
-    """Make sure that the parent sees this process's death, and that this process dies with the parent."""
-    if sys.platform != "win32":
-        # A model's own children must not hold the connection open.
-        os.set_inheritable(parent.fileno(), False)
-        os.register_at_fork(after_in_child=parent.close)
+class Clock(ctypes.Structure):
+    """Tells the parent, through shared memory, when the running step must end and when the last one did."""
+
+    _fields_ = (("due", ctypes.c_double), ("used_at", ctypes.c_double))
+
+
+def initialise(lifeline: Any, clock: Clock) -> None:
+    """Prepare a new process, and tie its life to its parent's."""
+    _state.clock = clock
+    # loky would take data and carried values of over 300 MB for a leak, and restart the process without them.
+    process_executor._MEMORY_LEAK_CHECK_DELAY = math.inf
+    # Exit outright, whatever threads a model has left running.
+    Finalize(None, os._exit, (0,), exitpriority=0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
     if sys.platform == "linux":
         import fcntl
 
-        # The kernel kills this process group when the pipe closes, even amid code that holds the GIL.
-        pipe = os.dup(0)
-        fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpid())
-        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
-        if connection.wait([pipe], 0):
-            raise EOFError
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        # loky's workers outlive a killed parent. This has the kernel kill the process and its children
+        # when the parent's end of the lifeline closes, even amid code that holds the GIL.
+        os.setsid()
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+        if lifeline.poll():
+            os._exit(1)
 
 
-def _load(parent: Connection, payload: SharedPayload, import_path: list[str]) -> Work:
+def keep(keys: list[bytes]) -> None:
+    """Forget all other works."""
+    for key in _works.keys() - keys:
+        del _works[key]
+
+
+def load(payload: SharedPayload, import_path: list[str], keys: list[bytes]) -> None:
+    """Unpickle a work, and keep it beside those with these keys."""
+    keep(keys)
     sys.path[:] = import_path
     importlib.invalidate_caches()
     try:
-        work = payload.load()
+        _works[payload.key] = payload.load()
     except Exception as error:
         raise SensituneError(
             f"A worker process cannot load the model: {describe(error)}. "
             "Install what the model imports wherever workers run."
         ) from error
     if "numba" in sys.modules:
-        _report_compiling(parent)
-    parent.send(("loaded", None))
-    return work
+        _stop_clock_while_compiling()
 
 
-def _run_batch(work: Work, chains: list[tuple[Any, int]], parent: Connection) -> None:
-    """Run each chain from its given step, and send every output as soon as it exists."""
-    batch_end = time.monotonic() + BATCH_SECONDS
-    for number, (steps, start) in enumerate(chains, 1):
-        carried = None
-        for position in range(start, len(steps)):
-            output, carried = work(steps[position], carried)
-            try:
-                output = cloudpickle.dumps(output)
-            except Exception as error:
-                output, carried = unsendable(error), None
-            if position + 1 == len(steps) and (number == len(chains) or time.monotonic() > batch_end):
-                return parent.send(("last output", output))
-            parent.send(("output", output))
+def run_step(key: bytes, new_chain: bytes | None, position: int, timeout: float) -> bytes | Lost:
+    """Run a step of the current chain, or of a new one, and return its pickled output."""
+    _state.clock.due = time.monotonic() + timeout
+    try:
+        if new_chain:
+            _state.steps, _state.carried = pickle.loads(new_chain), None
+        output, _state.carried = _works[key](_state.steps[position], _state.carried)
+    except SystemExit as error:
+        os._exit(error.code if isinstance(error.code, int) else 1)
+    except Exception as error:
+        try:
+            pickle.loads(cloudpickle.dumps(error))
+        except Exception:  # loky would report a crash, without the error's message.
+            raise RuntimeError(describe(error)) from error
+        raise
+    finally:
+        _state.clock.due, _state.clock.used_at = math.inf, time.monotonic()
+    if position + 1 == len(_state.steps):
+        _state.steps = _state.carried = None
+    try:
+        return cloudpickle.dumps(output)
+    except Exception as error:
+        return unsendable(error)
 
 
 @cache
-def _report_compiling(parent: Connection) -> None:
-    """Tell the parent when numba compiles, or a short timeout would kill each worker before its first fit."""
+def _stop_clock_while_compiling() -> None:
+    """Leave out numba's compiling, or a short timeout would kill each worker before its first fit."""
     from numba.core import event
 
-    class Reporter(event.Listener):
-        def on_start(self, _: object, change: int = 1) -> None:
-            if not parent.closed:
-                parent.send(("compiling", change))
+    seconds_left: list[float] = []
+
+    class Listener(event.Listener):
+        def on_start(self, _: object) -> None:
+            seconds_left.append(_state.clock.due - time.monotonic())
+            _state.clock.due = math.inf
 
         def on_end(self, _: object) -> None:
-            self.on_start(_, -1)
+            _state.clock.due = time.monotonic() + seconds_left.pop()
 
-    event.register("numba:compiler_lock", Reporter())
+    event.register("numba:compiler_lock", Listener())
