@@ -1,5 +1,6 @@
 """What is particular to threads and processes on this machine."""
 
+import multiprocessing.connection
 import os
 import signal
 import subprocess
@@ -213,3 +214,75 @@ while True:
             assert (process.communicate(timeout=60), process.returncode) == (("", "Stopped.\n"), 130)
         finally:
             process.kill()
+
+
+@linux_only
+def test_ctrl_c_amid_workers_prints_only_its_message_and_leaves_no_semaphore(tmp_path):
+    body = """
+import signal, time
+from sensitune.parallel.interrupts import exit_on_ctrl_c
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.warnoptions.clear()  # As errors, the resource tracker's warnings would not be printed.
+exit_on_ctrl_c("Stopped.")
+with make_executor(jobs=1, threads=False) as executor:
+    for finished in executor.run(lambda seconds, carried: (time.sleep(seconds), None), [[0, 600]]):
+        print(flush=True)
+"""
+    with run_script(tmp_path, body) as process:
+        process.stdout.readline()
+        semaphores = list(Path("/dev/shm").glob(f"sem.loky-{process.pid}-*"))
+        process.send_signal(signal.SIGINT)
+        try:
+            assert (process.communicate(timeout=60), process.returncode) == (("", "Stopped.\n"), 130)
+        finally:
+            process.kill()
+    assert semaphores
+    assert not any(map(Path.exists, semaphores))
+
+
+@linux_only
+def test_a_daemon_process_may_have_workers_and_does_not_wait_for_them(tmp_path):
+    body = """
+import multiprocessing
+def search():
+    with make_executor(jobs=1, threads=False) as executor:
+        print(next(executor.run(lambda step, carried: (step, None), [[7]])).output)
+child = multiprocessing.get_context("fork").Process(target=search, daemon=True)
+child.start()
+child.join()
+"""
+    assert run_script(tmp_path, body).communicate(timeout=60) == ("7\n", "")
+
+
+def test_no_file_of_the_current_folder_is_imported_for_a_library(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "random.py").write_text("raise SystemExit('the wrong module')")
+    body = f"""
+os.chdir({str(tmp_path / "data")!r})
+with make_executor(jobs=1, threads=False) as executor:
+    print(next(executor.run(lambda step, carried: (step, None), [[7]])).output)
+"""
+    assert run_script(tmp_path, body).communicate(timeout=60) == ("7\n", "")
+
+
+def test_a_worker_that_grows_large_keeps_what_it_carries():
+    def work(seconds, carried):
+        time.sleep(seconds)
+        return os.getpid(), np.ones(40_000_000) if carried is None else carried
+
+    with processes() as executor:
+        [pids] = outputs(executor, [[1.1, 0.5, 0]], work)
+    assert len(set(pids)) == 1
+
+
+def test_a_worker_that_dies_amid_its_answer_costs_one_step():
+    def die_amid_answer():
+        def send_half(connection, message):
+            os.write(connection.fileno(), len(message).to_bytes(4) + message[:10])
+            os._exit(5)
+
+        multiprocessing.connection.Connection.send_bytes = send_half
+
+    with processes() as executor:
+        found = outputs(executor, [[die_amid_answer, giving(1)]])
+    assert found == [[Lost("its process exited with code 5"), (1, 0)]]
