@@ -131,7 +131,7 @@ def execute(study: Study, out: str | Path | None, progress: bool) -> Result:
     from sensitune.report.progress import ProgressBar
 
     data = study.data
-    if out is None or not Path(out).exists():
+    if study.config.model is not None and (out is None or not Path(out).exists()):
         # A model that cannot take this data says so before a folder is made for it.
         _ = study.plans[0].work
     scratch = _Scratch() if out is None else None

@@ -42,6 +42,7 @@ def analyse(
     sheet: o.Sheet = None,
     model: o.Model = None,
     family: o.Family = None,
+    encoder: o.Encoder = None,
     param: o.Param = None,
     search: o.Search = None,
     n_iter: o.NIter = None,

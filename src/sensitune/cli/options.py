@@ -40,6 +40,9 @@ Sheet = Annotated[str | None, _option(DATA, "The sheet of a workbook.", value="N
 
 Model = Annotated[str | None, _option(SEARCH, "Your own estimator or extractor.", value="MODULE:NAME")]
 Family = Annotated[str | None, _option(SEARCH, "The kind of built-in model.", value="NAME", default="linear")]
+Encoder = Annotated[
+    str | None, _option(SEARCH, "The pretrained encoder: a hub name or a folder.", value="NAME")
+]
 Search = Annotated[str | None, _option(SEARCH, "grid or random.", value="STRATEGY")]
 Param = Annotated[
     list[str] | None,

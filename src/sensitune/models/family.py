@@ -6,9 +6,10 @@ trains `Fit`s. A fit's stored state is restored as a `Predictor`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
+from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions
 from sensitune.core.spans import SpanPredictions
 from sensitune.core.summary import Finding
@@ -26,6 +27,37 @@ class ModelOptions:
     seed: int = 0
     balance_weights: bool = False
     max_fields_in_parallel: int = 1
+    # The cores that preparing the data, such as encoding texts, may use. It must change no result.
+    jobs: int = 1
+    # The pretrained encoder's hub name or folder. None: the default one.
+    encoder: str | None = None
+
+
+class FamilyUnavailable(InputError):
+    """The family lacks something here, such as a download. A default comparison goes on without it."""
+
+
+class Progress(Protocol):
+    def begin(self, title: str, steps: int) -> None: ...
+
+    def advance(self) -> None: ...
+
+
+class Workspace:
+    """Where `Family.bind` keeps costly work for a resumed run, and shows progress. This one keeps nothing."""
+
+    progress: Progress | None = None
+
+    def names(self, prefix: str) -> list[str]:
+        """Return the names that start with `prefix` under which something has been written."""
+        return []
+
+    def read(self, name: str) -> State | None:
+        """Return what was written under this name, or None if it is missing or damaged."""
+        return None
+
+    def write(self, name: str, state: State) -> None:
+        """Keep a state under a name of letters, digits and hyphens."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +69,8 @@ class TrainingData:
     labels: tuple[Any, ...]
     targets: Array
     test_inputs: Inputs | None
+    # For `Family.bind` alone: a learner must not keep it, since learners are sent to other processes.
+    workspace: Workspace = field(default_factory=Workspace)
 
 
 class Predictor(Protocol):
@@ -77,6 +111,10 @@ class Family(ABC):
     name: ClassVar[str]
     # For people: "built-in text model", "SVC".
     title: str
+    # As the subject of a sentence for people who know no statistics: "the pretrained encoder".
+    phrase: str = "your model"
+    # Ranks the families by what they cost to train and to run. Of families that tie, the lowest wins.
+    expense: ClassVar[int] = 100
     # Raise it with any change that alters predictions, so that stored fits are not reused.
     revision: ClassVar[int] = 1
     # The distributions whose versions its fits depend on.
@@ -87,6 +125,8 @@ class Family(ABC):
     warm_start: ClassVar[bool] = False
     # True if its stored models are pickles, so that loading one runs code.
     stores_code: ClassVar[bool] = False
+    # False if the models of a learning curve's steps are too large to store, and are trained again on demand.
+    stores_steps: ClassVar[bool] = True
     # A fit's training score is taken on a fixed sample of at most this many rows.
     training_score_rows: ClassVar[int] = 1_000
     # What to tell a user whose metric needs probabilities that the params do not give.
@@ -100,6 +140,26 @@ class Family(ABC):
     @classmethod
     def supports(cls, task: TaskCoding) -> bool:
         return not task.has_spans
+
+    @classmethod
+    def compared_by_default(cls, task: TaskCoding, train: Corpus) -> bool:
+        """Return whether a study that names no family should try this one on this data."""
+        return False
+
+    def reason_to_skip(self, train: Corpus) -> str | None:
+        """Return a sentence if a quick look shows that the family is hopeless on this data."""
+        return None
+
+    def size_limit(self, train: Corpus) -> str | None:
+        """Return the limit, such as "50,000 rows", if the data is too large to try the family on by default.
+
+        It counts rows or tokens and never seconds, so that every machine decides alike.
+        """
+        return None
+
+    def estimated_seconds(self, train: Corpus) -> float | None:
+        """Estimate from the data's size how long a default `run` of the family takes on two cores."""
+        return None
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -117,6 +177,14 @@ class Family(ABC):
     def default_params(self) -> Params:
         """Return the params of a learning curve that follows no search."""
         return {}
+
+    def screening_params(self) -> list[Params]:
+        """Return the one or two candidates by which a comparison judges whether to tune the family."""
+        return [self.default_params()]
+
+    def has_param(self, name: str) -> bool:
+        """Return whether the family has this hyperparameter. `--param` goes to the families that do."""
+        return name in (self.default_space() or {})
 
     def check_params(self, params: Params) -> Params:
         """Return the params with their proper types. Raises `InputError` for a wrong name or value."""

@@ -9,6 +9,7 @@ from sensitune.core.predictions import Predictions
 from sensitune.core.spans import SpanPredictions
 from sensitune.core.trial import FitResult
 from sensitune.core.types import State
+from sensitune.models.family import Progress, Workspace
 from sensitune.storage.files import DamagedFile, read_state, write_state
 from sensitune.storage.run_dir import inside
 
@@ -67,6 +68,23 @@ class FitCache:
 
     def _remember(self, result: FitResult) -> None:
         self._results[result.key] = result if self.with_scores else result.without_scores()
+
+
+class RunWorkspace(Workspace):
+    """Keeps a family's costly preparations, such as the vectors of texts, beside the fits."""
+
+    def __init__(self, cache: FitCache, progress: Progress | None) -> None:
+        self._cache, self.progress = cache, progress
+
+    def names(self, prefix: str) -> list[str]:
+        files = self._cache.folder.glob(f"{prefix}*.prepared.safetensors")
+        return sorted(file.name.partition(".")[0] for file in files)
+
+    def read(self, name: str) -> State | None:
+        return self._cache.read(name, "prepared")
+
+    def write(self, name: str, state: State) -> None:
+        write_state(self._cache.path(name, "prepared"), state)
 
 
 def _state(result: FitResult) -> State:

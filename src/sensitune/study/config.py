@@ -82,6 +82,7 @@ class Config(_Validated):
     # "module:name" or, from Python, the object itself.
     model: Any = None
     family: str | None = Field(default=None, description="the name of a family, such as linear")
+    encoder: str | None = Field(default=None, description="a name on the Hugging Face hub, or a folder")
     metric: Any = None
     positive: Any = None
     confidence: Real = Field(

@@ -10,13 +10,13 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from sensitune.core.trial import Candidate, FitResult, without_scores
 from sensitune.core.types import Rows, State
-from sensitune.models.family import Fit, Learner
+from sensitune.models.family import Fit, Learner, Progress
 from sensitune.parallel import Executor, Lost
 from sensitune.storage.files import write_state
 from sensitune.storage.fit_cache import FitCache, ModelForm, digest
@@ -128,12 +128,6 @@ class Recorder:
         result = FitResult(validation, training, rows.astype(np.int32), bool(fit.converged))
         model = None if spec.keep is None else fit.state(standalone=spec.keep == "standalone")
         return result if self.keep_scores else result.without_scores(), model
-
-
-class Progress(Protocol):
-    def begin(self, title: str, fits: int) -> None: ...
-
-    def advance(self) -> None: ...
 
 
 class FinishedFits(NamedTuple):

@@ -12,11 +12,12 @@ from sensitune.core.summary import Finding
 from sensitune.core.trial import Trial
 from sensitune.core.types import Params
 from sensitune.data.wording import warning
-from sensitune.storage.fit_cache import FitCache
+from sensitune.models.family import Progress
+from sensitune.storage.fit_cache import FitCache, RunWorkspace
 from sensitune.storage.manifest import FamilyRecord, Manifest, trial_record
 from sensitune.storage.snapshot import Snapshot, read_manifest
 from sensitune.study.config import SECTIONS
-from sensitune.study.fit import FitLog, Progress, Trainer
+from sensitune.study.fit import FitLog, Trainer
 from sensitune.study.learning_curve import CurvePlan, fit_full_set, full_fit
 from sensitune.study.notation import plain
 from sensitune.study.search import CrossValidator, SearchResult
@@ -101,6 +102,7 @@ class _Run:
             "curve": None,
             "final": None,
         }
+        plan.workspace = RunWorkspace(self.cache, self.progress)
         with plan.executor() as executor:
             trainer = Trainer(
                 plan.key, family.warm_start, lambda: plan.work, executor, self.cache, self.log, self.progress

@@ -12,7 +12,7 @@ from sensitune.core.version import __version__
 from sensitune.data.checks import require_trainable
 from sensitune.data.corpus import Corpus, Inputs
 from sensitune.data.storing import schema
-from sensitune.models.family import Family, ModelOptions, TrainingData
+from sensitune.models.family import Family, ModelOptions, TrainingData, Workspace
 from sensitune.models.registry import CUSTOM, family_class, load_own_model
 from sensitune.parallel import Executor, make_executor, usable_cores
 from sensitune.storage.fit_cache import digest
@@ -101,6 +101,8 @@ class Study:
             config.seed,
             config.balance_weights,
             config.max_fields_in_parallel or self.jobs,
+            self.jobs,
+            config.encoder,
         )
         name = config.family or ("linear" if options.model is None else CUSTOM)
         return [FamilyPlan(self, family_class(name, data.task)(data.task, data.train, options))]
@@ -110,7 +112,7 @@ class FamilyPlan:
     """One family's part in a study: its space, its strategy, and how its fits are run."""
 
     def __init__(self, study: Study, family: Family) -> None:
-        self.study, self.family = study, family
+        self.study, self.family, self.workspace = study, family, Workspace()
         config, tunes = study.config, study.analysis in ("run", "tune")
         self.space = (Space.to_search if tunes else Space.of_one)(family, config.hyperparameters.space)
         strategy = strategy_class(config) if tunes else GridSearch
@@ -145,7 +147,9 @@ class FamilyPlan:
         data, family = self.study.data, self.family
         test_inputs = None if data.test is None else data.test.inputs
         learner = family.bind(
-            TrainingData(data.train, data.train_labels, data.train_gold.truth.values, test_inputs)
+            TrainingData(
+                data.train, data.train_labels, data.train_gold.truth.values, test_inputs, self.workspace
+            )
         )
         recorder = Recorder(data.test is not None, self.study.keeps_scores, family.training_score_rows)
         return FitWork(learner, recorder, record_warnings=not family.thread_safe)

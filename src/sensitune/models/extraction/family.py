@@ -22,6 +22,9 @@ class ExtractorFamily(LinearFamily):
     def supports(cls, task: TaskCoding) -> bool:
         return task.has_spans
 
+    def has_param(self, name: str) -> bool:
+        return name == "fields" or super().has_param(name)
+
     def check_params(self, params: Params) -> Params:
         return check_by_field(params, super().check_params, self._fields)
 

@@ -28,6 +28,7 @@ DEFAULT_REGRESSION_SPACE: dict[str, list[Any]] = {
 
 class LinearFamily(Family):
     name = "linear"
+    expense = 0
     thread_safe = warm_start = True
     training_score_rows = 20_000
     probabilities_remedy = "--param solver=L2R_LR"
@@ -35,6 +36,11 @@ class LinearFamily(Family):
     def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
         super().__init__(task, train, options)
         self.title = f"built-in {'extraction' if task.has_spans else train.layout.form} model"
+        self.phrase = "words alone" if train.layout.form == "text" else "the linear model"
+
+    @classmethod
+    def compared_by_default(cls, task: TaskCoding, train: Corpus) -> bool:
+        return True
 
     def default_space(self) -> dict[str, Any]:
         return DEFAULT_SPACE if self.task.has_labels else DEFAULT_REGRESSION_SPACE
@@ -42,10 +48,16 @@ class LinearFamily(Family):
     def default_params(self) -> Params:
         return {"cost": 1.0, "solver": self.default_space()["solver"][0]}
 
+    @property
+    def param_names(self) -> list[str]:
+        of_task = [] if self.task.single_label else ["threshold" if self.task.has_labels else "epsilon"]
+        return ["cost", "solver", "bias", "tolerance", "max_iterations", *of_task]
+
+    def has_param(self, name: str) -> bool:
+        return name in self.param_names
+
     def check_params(self, params: Params) -> Params:
-        known = ["cost", "solver", "bias", "tolerance", "max_iterations"]
-        if not self.task.single_label:
-            known.append("threshold" if self.task.has_labels else "epsilon")
+        known = self.param_names
         for name in params:
             if name not in known:
                 raise InputError(
