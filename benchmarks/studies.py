@@ -1,4 +1,4 @@
-"""Whole `tune` and `dataset` processes beside the peers' bare scores.
+"""Whole `tune` and `dataset` processes of the linear family, beside the peers' bare scores.
 
 Usage: python -m benchmarks.studies [CORPUS ...]. By default the four text corpora.
 """
@@ -24,7 +24,7 @@ def main(names: list[str]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             case = Case.public(Path(folder), name)
             for command in ("tune", "dataset"):
-                ours = median_of(case.run, command)
+                ours = median_of(case.run, command, "--family", "linear")
                 cells = [name, command, describe(ours)]
                 for module in ("scikit", "expert") if name in TEXTS else ("scikit",):
                     theirs = median_of(peer, module, command, *case.split)

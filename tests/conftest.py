@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from sensitune.models.registry import default_families
+from sensitune.study import families
+
 
 @pytest.fixture(scope="session")
 def corpora():
@@ -10,6 +13,20 @@ def corpora():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set SENSITUNE_CORPORA to the folder of public corpora")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cheapest_family_only():
+    """Most tests are about something other than the comparison, which would take them minutes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(families, "default_families", lambda *about: default_families(*about)[:1])
+        yield
+
+
+@pytest.fixture
+def every_family(monkeypatch):
+    """Restores the default: every family that suits the data is compared."""
+    monkeypatch.setattr(families, "default_families", default_families)
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -120,10 +120,16 @@ def classification(labels=("ham", "spam"), **parts):
         "confidence": 0.95,
         "model": "built-in text model",
         "data": {"train": 8000, "test": 2000, "labels": list(labels), "label_counts": [100] * len(labels)}
-        | {"held_out": False, "train_source": "/home/ann/train.csv", "test_source": "test.csv"}
+        | {
+            "form": "text",
+            "held_out": False,
+            "train_source": "/home/ann/train.csv",
+            "test_source": "test.csv",
+        }
         | {"fingerprints": {"train": "0f" * 16}},
         "fits": {"run": 162, "reused": 0, "failed": 0},
         "test": {"f1_macro": estimate(0.85), "accuracy": estimate(0.9)},
+        "families": [],
         "confusions": [
             {"label": a, "predicted": b, "count": 7, "examples": [f"a text\nabout {a}"]}
             for a, b in pairwise(labels[:9])

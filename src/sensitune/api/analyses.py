@@ -133,9 +133,10 @@ def execute(study: Study, out: str | Path | None, progress: bool) -> Result:
     data = study.data
     if study.config.model is not None and (out is None or not Path(out).exists()):
         # A model that cannot take this data says so before a folder is made for it.
-        _ = study.plans[0].work
+        _ = study.plans[-1].work
     scratch = _Scratch() if out is None else None
-    findings = [*data.findings(), *study.plans[0].family.findings, *check(data.source, data.given_test)]
+    findings = [*data.findings(), *check(data.source, data.given_test)]
+    findings += [finding for plan in study.plans for finding in plan.family.findings]
     with (
         ProgressBar() if progress else nullcontext() as bar,
         claim(scratch.path if scratch else Path(out or ""), data.read_fingerprints) as folder,

@@ -155,6 +155,7 @@ def _describe(test: Corpus, truth: Truth, measured: list[Measurement]) -> DataSu
         digest.update(f"{each.size} {each.experiment}".encode())
         digest.update((predicted.values if predicted.scores is None else predicted.scores).tobytes())
     return {
+        "form": "table",
         "train": measured[0].size,
         "test": len(test),
         "labels": list(truth.labels),

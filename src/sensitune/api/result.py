@@ -11,9 +11,11 @@ from sensitune.core.errors import InputError, SensituneError
 from sensitune.core.summary import Summary
 from sensitune.core.types import Params
 from sensitune.data.arrays import inputs_like
+from sensitune.models.registry import CUSTOM
 from sensitune.report.figures import figures
 from sensitune.report.page import render_notebook
 from sensitune.report.tables import candidate_rows, step_rows
+from sensitune.storage import migrations
 from sensitune.storage.files import DamagedFile
 from sensitune.storage.fit_cache import digest
 from sensitune.storage.model_io import ModelFiles, SavedModel
@@ -56,6 +58,10 @@ class Result:
         self._model_files, self._trust, self._scratch = model, trust, scratch
         searched = summary.get("hyperparameters")
         self.best_params = best_params or (searched["best"]["params"] if searched else None)
+        family = next((one["name"] for one in summary["families"] if one["chosen"]), "linear")
+        if self.best_params is not None and family not in ("linear", CUSTOM):
+            # So that it can be passed on as `params`. The linear family and users' models need no name.
+            self.best_params = {"family": family, **self.best_params}
 
     def frame(self, part: str | None = None) -> "pd.DataFrame":
         """Return a row per candidate ("hyperparameters") or per step ("dataset"). By default, the first."""
@@ -163,10 +169,10 @@ def require_nothing_dropped(folder: Path, searches: bool, draws_curve: bool) -> 
 
 def _read_summary(folder: Path) -> Summary:
     try:
-        return json.loads((folder / SUMMARY_FILE).read_bytes())
+        return migrations.summary(json.loads((folder / SUMMARY_FILE).read_bytes()))
     except FileNotFoundError:
         raise unfinished(folder) from None
-    except ValueError as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise DamagedFile(f"{folder / SUMMARY_FILE} is damaged. Run: sensitune report {folder}") from error
 
 

@@ -10,7 +10,7 @@ from sensitune.core.errors import InputError
 from sensitune.core.summary import Comparison
 from sensitune.storage.run_dir import claim, read_published, require_run, unfinished
 from sensitune.storage.snapshot import Snapshot, read_manifest
-from sensitune.study.compare import compare_runs
+from sensitune.study.compare_runs import compare_runs
 from sensitune.study.scoring import stored_scoring
 from sensitune.study.summary import summarise
 

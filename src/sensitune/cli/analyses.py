@@ -117,6 +117,7 @@ def _default_folder(study: "Study", train: Path) -> Path:
 
     name = study.config.name
     marks: list[Any] = [study.data.read_fingerprints, study.config.model, name]
+    marks += study.config.family or ()
     if study.analysis == "try" and name is None:
         marks.append(study.plans[0].first_round[0].candidate.key)
     title = re.sub(r"\W+", "-", name or train.resolve().stem)[:40].strip("-")

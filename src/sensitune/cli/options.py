@@ -39,7 +39,12 @@ Ignore = Annotated[list[str] | None, _option(DATA, "Leave a column out. Repeatab
 Sheet = Annotated[str | None, _option(DATA, "The sheet of a workbook.", value="NAME")]
 
 Model = Annotated[str | None, _option(SEARCH, "Your own estimator or extractor.", value="MODULE:NAME")]
-Family = Annotated[str | None, _option(SEARCH, "The kind of built-in model.", value="NAME", default="linear")]
+Family = Annotated[
+    str | None,
+    _option(
+        SEARCH, "linear, characters, embeddings or boosting.", value="NAME[,NAME]", default="all that suit"
+    ),
+]
 Encoder = Annotated[
     str | None, _option(SEARCH, "The pretrained encoder: a hub name or a folder.", value="NAME")
 ]

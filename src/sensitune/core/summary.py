@@ -145,6 +145,37 @@ class CurveSummary(TypedDict):
     params: NotRequired[dict[str, Any]]
 
 
+class FamilyPoint(TypedDict):
+    """A family's test score at one training size, and its paired difference from the chosen family."""
+
+    size: int
+    score: Estimate
+    difference: Estimate | None
+
+
+class FamilySummary(TypedDict):
+    name: str
+    # For sentences: "the pretrained encoder".
+    phrase: str
+    chosen: bool
+    params: dict[str, Any] | None
+    # Its best candidate's cross-validated score, and that score less the chosen family's on the same rows.
+    score: Estimate | None
+    difference: Estimate | None
+    test: Estimate | None
+    # Whether `score` is clearly better than guessing. None where nothing was compared.
+    beats_chance: bool | None
+    # Why it was not tried, or was given up.
+    skipped: str | None
+    # The training rows behind `score` and `difference`, if it was measured on a sample alone.
+    sample: int | None
+    # If it was skipped for the data's size, about how long trying it would take.
+    estimated_seconds: float | None
+    # Of a family that was not chosen: a short learning curve, smallest size first, and its forecast.
+    curve: list[FamilyPoint]
+    forecast: list[Forecast]
+
+
 class Confusion(TypedDict):
     label: Any
     predicted: Any
@@ -153,6 +184,7 @@ class Confusion(TypedDict):
 
 
 class DataSummary(TypedDict):
+    form: Literal["text", "table", "matrix"]
     train: int
     test: int
     labels: list[Any]
@@ -235,6 +267,8 @@ class Summary(TypedDict):
     fits: FitCounts
     # The saved model on the test set, by every usual metric of the task, `metric` first.
     test: dict[str, Estimate]
+    # The cheapest first. `hyperparameters`, `dataset` and `test` are those of the chosen one.
+    families: list[FamilySummary]
     confusions: list[Confusion]
     findings: list[Finding]
     settings: dict[str, Any]

@@ -5,6 +5,7 @@ from typing import Any
 
 from sensitune.core.errors import InputError
 from sensitune.core.task import TaskCoding
+from sensitune.data.corpus import Corpus
 from sensitune.models.family import Family
 
 # The family of a user's own estimator or extractor.
@@ -33,11 +34,21 @@ def family_class(name: str, task: TaskCoding) -> type[Family]:
     if name not in _FAMILIES:
         known = ", ".join(known for known in _FAMILIES if known != CUSTOM)
         raise InputError(f'There is no family "{name}". Choose from: {known}.')
-    for entry in _FAMILIES[name]:
-        family = pkgutil.resolve_name(entry) if isinstance(entry, str) else entry
-        if family.supports(task):
-            return family
+    if family := _implementation(name, task):
+        return family
     raise InputError(f'The family "{name}" does not do {task.name}. Choose another with --family.')
+
+
+def default_families(task: TaskCoding, train: Corpus) -> list[type[Family]]:
+    """Return the built-in families that suit the data, the cheapest first."""
+    families = (_implementation(name, task) for name in _FAMILIES if name != CUSTOM)
+    suited = [family for family in families if family and family.compared_by_default(task, train)]
+    return sorted(suited, key=lambda family: family.expense)
+
+
+def _implementation(name: str, task: TaskCoding) -> type[Family] | None:
+    families = (pkgutil.resolve_name(entry) if isinstance(entry, str) else entry for entry in _FAMILIES[name])
+    return next((family for family in families if family.supports(task)), None)
 
 
 def load_own_model(model: Any) -> Any:

@@ -11,7 +11,7 @@ def figures(summary: Summary) -> dict[str, Figure]:
     words = Wording.of(summary)
     drawn: dict[str, Figure | None] = {}
     if dataset := summary.get("dataset"):
-        drawn["curve"] = curve.learning_curve(dataset, words)
+        drawn["curve"] = curve.learning_curve(dataset, words, summary["families"])
         drawn["steps"] = curve.close_up(dataset, words)
         drawn["fields" if summary.get("fields") else "classes"] = curve.gains(summary, words)
         drawn["field_curves"] = curve.field_curves(summary, words)

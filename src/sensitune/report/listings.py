@@ -9,6 +9,7 @@ from sensitune.core.summary import (
     Comparison,
     CurveSummary,
     Estimate,
+    FamilySummary,
     SearchSummary,
     Step,
     Summary,
@@ -324,3 +325,32 @@ def compared_runs(comparison: Comparison) -> Listing:
     return Listing(
         ["Run", capital(metric_name(comparison["metric"])), "Difference", "Result"], rows
     ).without_empty_columns()
+
+
+def families(summary: Summary, words: Wording) -> Listing:
+    """List the model families that were compared, if there were several."""
+
+    def cell(estimate: Estimate | None, *, signed: bool = False) -> Cell:
+        if estimate is None:
+            return Cell(MISSING, numeric=True)
+        numbers = words.numbers
+        return Cell(
+            numbers.number(estimate["value"], signed=signed), numbers.interval(estimate, signed=signed), True
+        )
+
+    def standing(family: FamilySummary) -> str:
+        if family["sample"]:
+            return f"on a sample of {family['sample']:,}"
+        return "chosen" if family["chosen"] else "not tried" if family["skipped"] else ""
+
+    rows = [
+        [
+            Cell(family["name"], standing(family)),
+            cell(family["score"]),
+            cell(None if family["chosen"] else family["difference"], signed=True),
+            cell(family["test"]),
+        ]
+        for family in summary["families"]
+    ]
+    header = ["Family", f"Cross-validated {words.metric}", "Less the chosen", f"Test {words.metric}"]
+    return Listing(header, rows if len(rows) > 1 else [])

@@ -12,6 +12,7 @@ from sensitune.report.listings import (
     candidates,
     classes,
     failures,
+    families,
     field_outlooks,
     field_params,
     field_scores,
@@ -63,6 +64,7 @@ def sections(summary: Summary, figures: Mapping[str, Figure]) -> list[Section]:
         return block.figure in figures or has_rows or bool(block.quotes or block.findings)
 
     outline = [
+        ("models", "Models", _families(summary, words)),
         ("data", "More data", _curve(summary, words)),
         ("where", "Where to label", _labels(summary, words)),
         ("settings", "Settings", _search(summary, figures, words)),
@@ -83,6 +85,15 @@ def _batch_note(summary: Summary, analysis: str) -> str:
     return f"The batch range is what {batch} may score by chance. It is not a confidence interval."
 
 
+def _families(summary: Summary, words: Wording) -> Iterator[Subsection]:
+    yield Subsection(
+        "The models compared",
+        f"Each kind of model was tried on the same training {words.item}s. Of those that tie, the cheapest "
+        "to run is chosen. The test set has no say in the choice.",
+        listing=families(summary, words),
+    )
+
+
 def _curve(summary: Summary, words: Wording) -> Iterator[Subsection]:
     if not (curve := summary.get("dataset")):
         return
@@ -91,7 +102,9 @@ def _curve(summary: Summary, words: Wording) -> Iterator[Subsection]:
         "Learning curve",
         f"Models were trained on smaller parts of the data, and all scored on the same test {words.item}s. "
         f"Shading shows {level} confidence intervals. The forecast assumes that new {words.item}s resemble "
-        "today's and are labelled with the same care.",
+        "today's and are labelled with the same care."
+        + " Thin lines are the other models, drawn at their distance from the chosen one on the same rows."
+        * any(family["curve"] for family in summary["families"]),
         figure="curve",
         listing=outlook(curve, words),
     )

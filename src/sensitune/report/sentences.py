@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sensitune.core.summary import Estimate, Summary
-from sensitune.report import data_advice, search_advice
+from sensitune.report import data_advice, family_advice, search_advice
 from sensitune.report.queries import held_out_score, widest_automation
 from sensitune.report.wording import PERCENTAGES, SHARES, UNIT_SCORES, Wording, capital, confidence_level
 
@@ -22,6 +22,9 @@ class Decision:
 def decisions(summary: Summary) -> list[Decision]:
     words = Wording.of(summary)
     found = []
+    if len(summary["families"]) > 1:
+        answer, reasons = family_advice.answer(summary, words), family_advice.reasons(summary, words)
+        found.append(Decision("Which model is best?", answer, reasons))
     if curve := summary.get("dataset"):
         answer, reasons = data_advice.verdict(curve), data_advice.reasons(summary, words)
         found.append(Decision("Would more labelled data help?", answer, reasons))

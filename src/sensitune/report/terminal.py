@@ -12,6 +12,7 @@ from sensitune.report.listings import (
     Listing,
     candidates,
     compared_runs,
+    families,
     field_outlooks,
     field_scores,
     outlook,
@@ -34,6 +35,7 @@ def print_summary(summary: Summary, console: Console) -> None:
         _print_wrapped(console, decision.answer, style="bold")
         for reason in decision.reasons:
             _print_wrapped(console, reason, indent=2)
+    _print_table(console, families(summary, words).without_asides(f"Test {words.metric}"))
     if curve := summary.get("dataset"):
         _print_table(console, outlook(curve, words))
     scores = field_scores(summary).without("Ceiling", "In training", "In test")

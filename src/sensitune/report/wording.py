@@ -26,6 +26,9 @@ _METRIC_NAMES = {
     "rmse": "RMSE",
 }
 
+_OUT_OF_ONE = re.compile(
+    "f1|precision|recall|jaccard|(balanced_)?accuracy|roc_auc|average_precision|r2$|mcc|matthews"
+)
 _F1 = "is 1 for a perfect model, and falls with every miss and false alarm"
 _METRIC_MEANINGS = {
     "f1_macro": f"{_F1}. It counts rare labels as much as common ones",
@@ -150,20 +153,32 @@ class Wording:
     item: str
     label: str
     numbers: NumberFormat
+    # Whether differences are given in points, which are hundredths of a score whose best is 1.
+    in_points: bool = False
 
     @classmethod
     def of(cls, summary: Summary) -> "Wording":
-        is_text = summary["task"] == "extraction" or summary["model"] == "built-in text model"
         return cls(
             metric=metric_name(summary["metric"]),
             greater_is_better=summary["greater_is_better"],
-            item="document" if is_text else "row",
+            item="document" if summary["data"]["form"] == "text" else "row",
             label={"extraction": "field", "multilabel": "label"}.get(summary["task"], "class"),
             numbers=NumberFormat.for_score(_typical_score(summary)),
+            in_points=bool(_OUT_OF_ONE.match(summary["metric"])),
         )
 
     def items(self, count: float, kind: str = "") -> str:
         return counted(count, f"{kind} {self.item}".strip())
+
+    def gain(self, gain: Estimate, *, signed: bool = False) -> str:
+        """Write a difference of scores with its interval: "4.5 points (3.7 to 5.3)"."""
+        value, low, high = gain["value"], gain["low"], gain["high"]
+        if not self.in_points or value is None or low is None or high is None:
+            return self.numbers.estimate(gain, signed=signed)
+        # An end that is not zero must not look it.
+        points = NumberFormat(".2f" if 0 < min(abs(low), abs(high)) < 0.0005 else ".1f")
+        ends = points.span([100 * low, 100 * high], signed=signed)
+        return f"{points.number(100 * value, signed=signed)} points ({ends})"
 
     @property
     def axis(self) -> str:

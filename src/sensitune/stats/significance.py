@@ -43,21 +43,28 @@ def _shuffled(bootstrap: Bootstrap, model: Predictions) -> Iterator[Predictions]
     return (model.take(rng.permutation(len(bootstrap.truth))) for _ in range(SHUFFLES))
 
 
-def optimism(bootstrap: Bootstrap, models: Sequence[Predictions], draws: Sequence[ResampledScore]) -> float:
+def optimism(
+    bootstrap: Bootstrap,
+    models: Sequence[Predictions],
+    draws: Sequence[ResampledScore],
+    handicaps: Array | float = 0.0,
+) -> float:
     """Estimate how much the best score is inflated by being picked (BBC-CV, Tsamardinos et al. 2018).
 
     Each resample picks its own winner, which is scored on the units left out. Those are few, which lowers a
     macro average, so each candidate's left-out scores are first shifted to average its plain score.
+    `handicaps` are taken off the scores when a winner is picked, and only then.
     """
     sign, values = bootstrap.scale.sign, np.array([model.value for model in draws])
-    picks = np.argmax([sign * model.samples for model in draws], axis=0)
+    picks = np.argmax(np.array([sign * model.samples for model in draws]).T - handicaps, axis=1)
     picked, rows = np.unique(picks, return_inverse=True)
     if len(picked) == 1:
         return 0.0
     left_out = bootstrap.left_out([models[candidate] for candidate in picked])
     means = defined_mean(left_out.T)
     deviations = np.nan_to_num(left_out[rows, np.arange(len(rows))] - means[rows])
-    return max(float(((sign * values).max() - sign * (values[picks] + deviations)).mean()), 0.0)
+    winner = sign * values[np.argmax(sign * values - handicaps)]
+    return max(float((winner - sign * (values[picks] + deviations)).mean()), 0.0)
 
 
 def corrected_score(

@@ -49,14 +49,35 @@ class FinalRecord(TypedDict):
     calibration: State | None
 
 
+class SampleRecord(TypedDict):
+    """The sample on which the families were screened: how many rows trained, and which were scored."""
+
+    size: int
+    validation: Rows
+
+
+class ScreenRecord(TypedDict):
+    """A family's best fit on the sample."""
+
+    params: Params
+    key: str
+
+
 class FamilyRecord(TypedDict):
     name: str
     title: str
+    phrase: str
+    # Why it was not tried, or was given up, and if it was too large the seconds that trying it would take.
+    skipped: str | None
+    estimated_seconds: float | None
+    screened: ScreenRecord | None
+    # Whether the steps' models are in the fit cache, as far as `keep_models` wants them.
+    stores_steps: bool
     # A digest of all that its fits depend on, apart from their params and rows.
     key: str
     search: SearchRecord | None
     curve: CurveRecord | None
-    # None where the time budget ended before any candidate did.
+    # None if it was skipped, or the time budget ended before any candidate did.
     final: FinalRecord | None
 
 
@@ -71,12 +92,31 @@ class Manifest(TypedDict):
     holdout: list[Rows] | None
     # The validation rows of each fold, which all the families share.
     folds: list[Rows] | None
+    sample: SampleRecord | None
+    # The cheapest first.
     families: list[FamilyRecord]
     # The position of the family that the run answers for.
     chosen: int
     findings: list[Finding]
     fits: FitCounts
     versions: dict[str, str]
+
+
+def family_record(name: str, title: str, phrase: str, key: str, *, stores_steps: bool) -> FamilyRecord:
+    """Return the record of a family that has no fits yet."""
+    return {
+        "name": name,
+        "title": title,
+        "phrase": phrase,
+        "skipped": None,
+        "estimated_seconds": None,
+        "screened": None,
+        "stores_steps": stores_steps,
+        "key": key,
+        "search": None,
+        "curve": None,
+        "final": None,
+    }
 
 
 def trial_record(trial: Trial) -> TrialRecord:

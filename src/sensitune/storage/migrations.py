@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from sensitune.core.summary import Summary
 from sensitune.core.types import State
-from sensitune.storage.manifest import FamilyRecord, Manifest, TrialRecord
+from sensitune.storage.manifest import FamilyRecord, Manifest, TrialRecord, family_record
 
 # Format 1's manifest.
 LEDGER_FILE = "ledger.safetensors"
@@ -17,11 +18,9 @@ _FAMILY_OF_KIND = {
 
 
 def manifest_from_ledger(ledger: State) -> Manifest:
-    search, final = ledger["search"], ledger["final"]
+    search, final, name = ledger["search"], ledger["final"], _FAMILY_OF_KIND[ledger["model_kind"]]
     family: FamilyRecord = {
-        "name": _FAMILY_OF_KIND[ledger["model_kind"]],
-        "title": ledger["model"],
-        "key": ledger["key"],
+        **family_record(name, ledger["model"], ledger["model"], ledger["key"], stores_steps=True),
         "search": search
         and {
             "strategy": "random" if "n_iter" in ledger["settings"]["hyperparameters"] else "grid",
@@ -43,9 +42,18 @@ def manifest_from_ledger(ledger: State) -> Manifest:
         "config": ledger["settings"],
         "holdout": ledger["division"],
         "folds": search and search["folds"],
+        "sample": None,
         "families": [family],
         "chosen": 0,
     }
+
+
+def summary(stored: Any) -> Summary:
+    """Return the content of a `summary.json` of any released format, in the current one."""
+    if stored["format"] > 1:
+        return stored
+    of_text = stored["task"] == "extraction" or stored["model"] == "built-in text model"
+    return stored | {"families": [], "data": stored["data"] | {"form": "text" if of_text else "table"}}
 
 
 def model_description(stored: State) -> State:

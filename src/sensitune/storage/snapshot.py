@@ -7,7 +7,7 @@ when a later run publishes another.
 import io
 import json
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self, cast
 
@@ -89,16 +89,17 @@ class Snapshot:
         folds = self.manifest["folds"]
         return None if folds is None else OutOfFold(self.data.train_gold, folds)
 
+    def trial(self, family: FamilyRecord, record: TrialRecord) -> Trial:
+        params, fits = record["params"], tuple(self.fits[key] for key in record["keys"])
+        candidate = Candidate(family["name"], param_key(params), params, params)
+        return Trial(candidate, fits, record["state"], record["error"])
+
     def evaluation(self, family: FamilyRecord) -> Evaluation:
         """Load the fits of a family that has a final model."""
         search, curve, final = family["search"], family["curve"], family["final"]
         assert final is not None
 
-        def trial(record: TrialRecord) -> Trial:
-            params, fits = record["params"], tuple(self.fits[key] for key in record["keys"])
-            candidate = Candidate(family["name"], param_key(params), params, params)
-            return Trial(candidate, fits, record["state"], record["error"])
-
+        trial = partial(self.trial, family)
         experiments = {
             experiment["number"]: {int(size): self.fits[key] for size, key in experiment["keys"].items()}
             for experiment in (curve["experiments"] if curve else ())
@@ -179,7 +180,12 @@ class Snapshot:
             for name, size in names:
                 number, key = experiment["number"], experiment["keys"][str(size)]
                 rows = everything if key == final["key"] else experiment["ordering"][:size]
-                write_model(f"dataset/experiment_{number}/{name}", key, rows, keeps_step_models(keep, number))
+                write_model(
+                    f"dataset/experiment_{number}/{name}",
+                    key,
+                    rows,
+                    keeps_step_models(keep, number) and self.chosen["stores_steps"],
+                )
 
     def _model_description(self, shared: str | None) -> str:
         final = self.chosen["final"]

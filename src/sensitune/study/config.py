@@ -22,6 +22,10 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _as_names(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
 Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
 Real = Annotated[float, BeforeValidator(_not_a_truth_value)]
 
@@ -81,7 +85,9 @@ class Config(_Validated):
     )
     # "module:name" or, from Python, the object itself.
     model: Any = None
-    family: str | None = Field(default=None, description="the name of a family, such as linear")
+    family: Annotated[list[str] | None, BeforeValidator(_as_names)] = Field(
+        default=None, description="one or more names of families, such as linear,embeddings"
+    )
     encoder: str | None = Field(default=None, description="a name on the Hugging Face hub, or a folder")
     metric: Any = None
     positive: Any = None

@@ -43,7 +43,7 @@ class Cost:
 
 
 @dataclass(frozen=True)
-class _Stage:
+class _Phase:
     """Chains that run side by side, and a sample that stands for them."""
 
     chains: list[Chain]
@@ -65,38 +65,53 @@ class _Metered:
 
 
 def estimate_study(study: Study) -> Cost:
-    (plan,) = study.plans
-    stages = _stages(plan)
+    """Estimate the most that a study may cost: no family is dropped, and the costliest wins."""
+    plans = [plan for plan in study.plans if plan.named or not plan.family.size_limit(study.data.train)]
+    costs = [_estimate_family(plan, brief=plan is not plans[-1]) for plan in plans]
+    stored_once = PAGE_BYTES + input_bytes(study.data.source.inputs)
+    return Cost(
+        sum(cost.fits for cost in costs),
+        sum(cost.seconds for cost in costs) + SECONDS_BESIDE_FITS,
+        sum(cost.disk_bytes for cost in costs) + stored_once,
+        max(cost.workers for cost in costs),
+    )
+
+
+def _estimate_family(plan: FamilyPlan, *, brief: bool) -> Cost:
+    study = plan.study
+    stages = _stages(plan, brief)
     with plan.executor() as executor:
         costs, workers = _extrapolated(plan, stages, executor), executor.workers
     lanes = [min(workers, len(stage.chains)) for stage in stages]
-    starting = SECONDS_BESIDE_FITS + PROCESS_START_SECONDS * (not plan.family.thread_safe)
+    starting = PROCESS_START_SECONDS * (not plan.family.thread_safe)
     fits = [sum(map(len, stage.chains)) for stage in stages]
-    published = PAGE_BYTES + BYTES_PER_PREDICTION_LINE * len(study.data.test or ()) * fits[-1]
-    disk = costs[:, 1].sum() + input_bytes(study.data.source.inputs) + published
+    published = BYTES_PER_PREDICTION_LINE * len(study.data.test or ()) * fits[-1] * (not brief)
+    disk = costs[:, 1].sum() + published
     return Cost(sum(fits), float(sum(costs[:, 0] / lanes) + starting), round(disk), max(lanes))
 
 
-def _stages(plan: FamilyPlan) -> list[_Stage]:
+def _stages(plan: FamilyPlan, brief: bool) -> list[_Phase]:
     study, family, proposals, stages = plan.study, plan.family, plan.first_round, []
     candidates = [proposal.candidate for proposal in proposals]
     groups = chain_groups(family.chain_position, candidates, range(len(candidates)))
     steps = TRIED_WARM_STEPS if family.warm_start else TRIED_STEPS
-    if study.searches:
+    if study.searches or len(study.plans) > 1:
         # The last fold is a typical one, and by time the largest.
         sample = fold_chains(proposals, _scattered(groups, TRIED_CHAINS), study.folds[-1:])
-        stages.append(_Stage(fold_chains(proposals, groups, study.folds), sample, steps))
+        stages.append(_Phase(fold_chains(proposals, groups, study.folds), sample, steps))
     # A few candidates stand in for the winner. Among the built-in solvers, the first usually wins.
     likely = groups[0] if family.warm_start else range(len(candidates))
     winners = [candidates[number] for number in _scattered(likely, TRIED_CHAINS // 2)]
     chains = (
-        CurvePlan(study, family, winners[0]).chains if study.draws_curve else [[full_fit(study, winners[0])]]
+        CurvePlan(study, family, winners[0], brief=brief).chains
+        if study.draws_curve
+        else [[full_fit(study, winners[0], keep=not brief)]]
     )
     sample = [
         [replace(spec, candidate=winners[number % len(winners)]) for spec in chain]
         for number, chain in enumerate(_scattered(chains[:-1] or chains, TRIED_CHAINS // 2))
     ]
-    return [*stages, _Stage(chains, sample, steps)]
+    return [*stages, _Phase(chains, sample, steps)]
 
 
 def _scattered(items: Sequence[Item], count: int) -> list[Item]:
@@ -105,7 +120,7 @@ def _scattered(items: Sequence[Item], count: int) -> list[Item]:
     return list(items) if len(items) <= count else [items[place] for place in np.unique(places.astype(int))]
 
 
-def _extrapolated(plan: FamilyPlan, stages: list[_Stage], executor: Executor) -> Array:
+def _extrapolated(plan: FamilyPlan, stages: list[_Phase], executor: Executor) -> Array:
     """Return each stage's seconds of fitting and bytes stored, extrapolated to all the rows."""
     ordering, work = plan.study.splitter.ordering(1), _Metered(plan.work)
     sizes = [len(ordering) // GROWTH, len(ordering)]
@@ -132,7 +147,7 @@ def _extrapolated(plan: FamilyPlan, stages: list[_Stage], executor: Executor) ->
 
 
 def _tried(
-    stages: list[_Stage], ordering: Rows, size: int, executor: Executor, work: _Metered
+    stages: list[_Phase], ordering: Rows, size: int, executor: Executor, work: _Metered
 ) -> tuple[Array, float, list[str]]:
     """Return the stages' costs on `size` rows, the seconds spent, and the errors if no fit worked."""
     kept = np.zeros(len(ordering), bool)

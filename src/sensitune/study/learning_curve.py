@@ -28,9 +28,9 @@ def ladder_sizes(documents: int) -> list[int]:
     return sorted((size for size in sizes if SMALLEST_SUBSET <= size < documents), reverse=True)
 
 
-def full_fit(study: Study, candidate: Candidate) -> FitSpec:
+def full_fit(study: Study, candidate: Candidate, *, keep: bool = True) -> FitSpec:
     """Describe the fit of the saved model, on the whole training set."""
-    documents, kept = len(study.data.train), study.config.keep_models != "none"
+    documents, kept = len(study.data.train), keep and study.config.keep_models != "none"
     return FitSpec((1, documents), candidate, np.arange(documents), keep="standalone" if kept else None)
 
 
@@ -42,19 +42,25 @@ def fit_full_set(trainer: Trainer, spec: FitSpec, deadline: float | None = None)
 
 
 class CurvePlan:
-    """The sizes of a learning curve, each experiment's ordering of the rows, and the chains of fits."""
+    """The sizes of a learning curve, each experiment's ordering of the rows, and the chains of fits.
 
-    def __init__(self, study: Study, family: Family, candidate: Candidate) -> None:
+    A `brief` curve, which a family that was not chosen gets, is one experiment's ladder, and keeps no model.
+    """
+
+    def __init__(self, study: Study, family: Family, candidate: Candidate, *, brief: bool = False) -> None:
         config, self.documents = study.config.dataset, len(study.data.train)
-        self.steps = step_sizes(self.documents, config.steps, config.analysis_ratio)
+        self.steps = (
+            [self.documents] if brief else step_sizes(self.documents, config.steps, config.analysis_ratio)
+        )
         self.ladder = ladder_sizes(self.documents)
         self.orderings = {
-            number: study.splitter.ordering(number) for number in range(1, config.experiments + 1)
+            number: study.splitter.ordering(number)
+            for number in range(1, (1 if brief else config.experiments) + 1)
         }
         self._shares_full_fit = family.deterministic
         self.chains: list[Chain] = []
         for number, ordering in self.orderings.items():
-            kept = keeps_step_models(study.config.keep_models, number)
+            kept = family.stores_steps and not brief and keeps_step_models(study.config.keep_models, number)
             # Sizes rise, so no fit starts from a model that has seen rows outside its own subset.
             specs = [
                 FitSpec((number, size), candidate, ordering[:size], keep="compact" if kept else None)
@@ -62,7 +68,7 @@ class CurvePlan:
                 if self._place(number, size) != (1, self.documents)
             ]
             self.chains += [specs] if family.warm_start and specs else [[spec] for spec in reversed(specs)]
-        self.chains.append([full_fit(study, candidate)])
+        self.chains.append([full_fit(study, candidate, keep=not brief)])
 
     def run(self, trainer: Trainer, deadline: float | None) -> tuple[CurveRecord | None, list[Finding]]:
         """Return the complete experiments, or None if the deadline came before any was complete."""

@@ -1,9 +1,14 @@
-"""Runs a study: the search, the model of the full set and the learning curve, recorded in a manifest."""
+"""Runs a study and records it in a manifest.
+
+The families are screened and cross-validated. One is chosen, and gets the saved model and the full curve.
+"""
 
 import time
 from collections import Counter
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +18,24 @@ from sensitune.core.trial import Trial
 from sensitune.core.types import Params
 from sensitune.data.wording import warning
 from sensitune.models.family import Progress
+from sensitune.parallel import Executor
+from sensitune.stats.comparison import FamilyComparison
 from sensitune.storage.fit_cache import FitCache, RunWorkspace
-from sensitune.storage.manifest import FamilyRecord, Manifest, trial_record
+from sensitune.storage.manifest import FamilyRecord, Manifest, SampleRecord, family_record, trial_record
 from sensitune.storage.snapshot import Snapshot, read_manifest
 from sensitune.study.config import SECTIONS
-from sensitune.study.fit import FitLog, Trainer
+from sensitune.study.families import Entry
+from sensitune.study.fit import FitLog, FitWork, Trainer
 from sensitune.study.learning_curve import CurvePlan, fit_full_set, full_fit
 from sensitune.study.notation import plain
-from sensitune.study.search import CrossValidator, SearchResult
+from sensitune.study.screening import FEWEST_ROWS_TO_SCREEN, Screening
+from sensitune.study.search import CrossValidator
+from sensitune.study.space import Space, read_space
 from sensitune.study.study import FamilyPlan, Study
 from sensitune.tasks.evaluation import FinalChoice, OutOfFold
 
 # The part of a time budget that the search may take; the rest is for the refit and the curve.
-SEARCH_SHARE = {"run": 0.6, "tune": 0.9, "try": 0.9}
+SEARCH_SHARE = {"run": 0.6, "tune": 0.9, "try": 0.9, "dataset": 0.3}
 # They decide where and for how long a run works, not what it finds.
 NOT_RECORDED = ("jobs", "cluster", "time_budget", "max_fields_in_parallel")
 # Of the distinct errors or warnings that a finding quotes.
@@ -43,6 +53,17 @@ def run_study(
     return run.execute(), run.best_params
 
 
+@dataclass
+class _Contender:
+    """A family in a run, with what has been found of it so far."""
+
+    plan: FamilyPlan
+    record: FamilyRecord
+    trials: list[Trial] = field(default_factory=list)
+    # Its best complete trial.
+    winner: Trial | None = None
+
+
 class _Run:
     def __init__(
         self, study: Study, folder: Path, findings: list[Finding], progress: Progress | None
@@ -55,119 +76,185 @@ class _Run:
         # A damaged manifest is simply replaced.
         with suppress(SensituneError):
             self.earlier = read_manifest(folder)
+        # One executor for the families that run on threads, and one for the others.
+        self._executors: dict[bool, Executor] = {}
+        self._open = ExitStack()
 
     @cached_property
     def out_of_fold(self) -> OutOfFold:
         return OutOfFold(self.study.data.train_gold, [fold.validation for fold in self.study.folds])
 
     def execute(self) -> Snapshot:
-        study, log = self.study, self.log
-        (plan,) = study.plans
-        family = self._run_family(plan)
+        study, contenders = self.study, list(map(self._enter, self.study.plans))
+        with self._open:
+            sample = self._screen(contenders)
+            running = [one for one in contenders if not one.record["skipped"]]
+            if study.searches or len(running) > 1:
+                for number, contender in enumerate(running, 1):
+                    # Each family may take an equal part of the search's time, and what the earlier ones left.
+                    deadline = self._deadline(SEARCH_SHARE[study.analysis] * number / len(running))
+                    self._cross_validate(
+                        contender, deadline, may_fail=number > 1 and not contender.plan.named
+                    )
+            chosen = self._choose(running)
+            if chosen.winner or not study.searches:
+                self._train(chosen, self._final_choice(chosen))
+            for other in running:
+                if other is not chosen and other.winner:
+                    self._train(other, FinalChoice(other.winner), brief=True)
+                elif other is not chosen:
+                    other.record["skipped"] = other.record["skipped"] or "The time budget ended first."
+        if chosen.winner and study.searches:
+            self.best_params = chosen.winner.candidate.params
+        self.findings += self._fit_findings([trial for one in running for trial in one.trials], chosen.record)
+        return self._snapshot(contenders, chosen, sample)
+
+    def _snapshot(
+        self, contenders: list[_Contender], chosen: _Contender, sample: SampleRecord | None
+    ) -> Snapshot:
+        study, log, has_folds = self.study, self.log, any(one.winner for one in contenders)
         manifest: Manifest = {
             "analysis": study.analysis,
-            "config": _recorded_config(study, plan),
+            "config": _recorded_config(study),
             "keeps_scores": study.keeps_scores,
             "own_metric": callable(study.scoring.search.metric),
             "holdout": list(study.data.holdout) if study.data.holdout else None,
-            "folds": self.out_of_fold.validation_rows if family["search"] else None,
-            "families": [family],
-            "chosen": 0,
+            "folds": self.out_of_fold.validation_rows if has_folds else None,
+            "sample": sample,
+            "families": [*(one.record for one in contenders), *map(_skipped_record, study.skipped)],
+            "chosen": [one is chosen for one in contenders].index(True),
             "findings": self.findings,
             "fits": {
                 "run": len(log.computed) + log.failed,
                 "reused": len(log.used - log.computed),
                 "failed": log.failed,
             },
-            "versions": plan.versions,
+            "versions": {name: version for one in contenders for name, version in one.plan.versions.items()},
         }
         snapshot = Snapshot(self.folder, manifest)
         # What is in memory need not be read back.
         snapshot.data, snapshot.fits = study.data, self.cache
-        if family["search"]:
+        if has_folds:
             snapshot.out_of_fold = self.out_of_fold
         return snapshot
+
+    def _enter(self, plan: FamilyPlan) -> _Contender:
+        family, plan.workspace = plan.family, RunWorkspace(self.cache, self.progress)
+        record = family_record(
+            family.name, family.title, family.phrase, plan.key, stores_steps=family.stores_steps
+        )
+        return _Contender(plan, record)
 
     def _deadline(self, share: float = 1.0) -> float | None:
         budget = self.study.config.time_budget
         return None if budget is None else self.started + share * budget
 
-    def _run_family(self, plan: FamilyPlan) -> FamilyRecord:
-        family, search = plan.family, None
-        record: FamilyRecord = {
-            "name": family.name,
-            "title": family.title,
-            "key": plan.key,
-            "search": None,
-            "curve": None,
-            "final": None,
-        }
-        plan.workspace = RunWorkspace(self.cache, self.progress)
-        with plan.executor() as executor:
-            trainer = Trainer(
-                plan.key, family.warm_start, lambda: plan.work, executor, self.cache, self.log, self.progress
-            )
-            if self.study.searches:
-                search = self._search(plan, trainer, record)
-            if search is None or search.best is not None:
-                self._train(plan, trainer, self._final_choice(plan, trainer, search), record)
-        self.findings += self._fit_findings(search.trials if search else [], record)
-        return record
-
-    def _search(self, plan: FamilyPlan, trainer: Trainer, record: FamilyRecord) -> SearchResult:
-        study = self.study
-        before = (
-            one["search"]
-            for one in (self.earlier["families"] if self.earlier else ())
-            if one["key"] == plan.key
+    def _trainer(
+        self, plan: FamilyPlan, key: str | None = None, work: Callable[[], FitWork] | None = None
+    ) -> Trainer:
+        """Return the family's trainer for the training set or, given a key and a work, for other data."""
+        threads = plan.family.thread_safe
+        if threads not in self._executors:
+            self._executors[threads] = self._open.enter_context(plan.executor())
+        executor, work = self._executors[threads], work or (lambda: plan.work)
+        return Trainer(
+            key or plan.key, plan.family.warm_start, work, executor, self.cache, self.log, self.progress
         )
-        chains = [chain for search in before if search for chain in search["chains"]]
-        validator = CrossValidator(plan, trainer, study.folds, self._deadline(SEARCH_SHARE[study.analysis]))
-        search = validator.search(self.out_of_fold, study.scoring.search, chains)
-        if search.best is not None:
-            self.best_params = search.trials[search.best].candidate.params
+
+    def _screen(self, contenders: list[_Contender]) -> SampleRecord | None:
+        """Skip the families that a sample shows to be hopeless, and those for which the data is too large.
+
+        The cheapest family is the yardstick for the others, and stays, as do those that the user named.
+        """
+        train = self.study.data.train
+        limits = {one.plan: one.plan.family.size_limit(train) for one in contenders[1:] if not one.plan.named}
+        if not any(limits.values()) and (not limits or len(train) < FEWEST_ROWS_TO_SCREEN):
+            return None
+        screening = Screening(self.study)
+        for one in contenders:
+            one.record["screened"] = screening.screen(one.plan, partial(self._trainer, one.plan))
+        hopeless = screening.hopeless([one.record["name"] for one in contenders if not limits.get(one.plan)])
+        for one in contenders:
+            if limit := limits.get(one.plan):
+                one.record["skipped"] = f"By default it is tried on up to {limit}."
+                one.record["estimated_seconds"] = one.plan.family.estimated_seconds(train)
+            elif one.plan in limits and one.record["name"] in hopeless:
+                one.record["skipped"] = "It was clearly behind on a sample, and not catching up."
+        return screening.record()
+
+    def _cross_validate(self, contender: _Contender, deadline: float | None, *, may_fail: bool) -> None:
+        """Search the family's space, which outside a search holds one candidate."""
+        study, plan, record = self.study, contender.plan, contender.record
+        earlier = (
+            one["search"] for one in (self.earlier or {"families": []})["families"] if one["key"] == plan.key
+        )
+        chains = [chain for search in earlier if search for chain in search["chains"]]
+        title = ("Tuning" if study.searches else "Trying") + (
+            f" {plan.family.phrase}" * (len(study.plans) > 1)
+        )
+        validator = CrossValidator(plan, self._trainer(plan), study.folds, deadline, title)
+        try:
+            search = validator.search(self.out_of_fold, study.scoring.search, chains)
+        except InputError as error:
+            if not may_fail:
+                raise
+            record["skipped"] = f"It failed. {' '.join(str(error).split())[:LONGEST_SHOWN]}"
+            return
+        contender.trials = search.trials
+        if search.best is None:
+            return
+        contender.winner = search.trials[search.best]
+        if study.searches:
             record["search"] = {
                 "strategy": plan.strategy.name,
                 "trials": list(map(trial_record, search.trials)),
                 "best": search.best,
                 "chains": search.chains,
             }
-        return search
 
-    def _final_choice(self, plan: FamilyPlan, trainer: Trainer, search: SearchResult | None) -> FinalChoice:
+    def _choose(self, running: list[_Contender]) -> _Contender:
+        """Return the cheapest family that no other clearly beats out of fold. The test set has no say."""
+        scored = [one for one in running if one.winner]
+        if len(scored) < 2:
+            return (scored or running)[0]
+        models = [self.out_of_fold.scorable(one.winner) for one in scored if one.winner]
+        return scored[FamilyComparison(self.out_of_fold.truth, models, self.study.scoring.search).choose()]
+
+    def _final_choice(self, chosen: _Contender) -> FinalChoice:
         """Let the task settle the saved model's params and calibration, from cross-validated trials."""
-        study, task = self.study, self.study.data.task
+        study, plan, task = self.study, chosen.plan, self.study.data.task
         untried = FinalChoice(Trial(plan.first_round[0].candidate, (), "unfinished"))
-        if search is None and not task.calibrates:
+        if chosen.winner is None and not task.calibrates:
             return untried
         try:
-            validator = CrossValidator(plan, trainer, study.folds, self._deadline())
+            validator = CrossValidator(
+                plan, self._trainer(plan), study.folds, self._deadline(), "Calibrating"
+            )
         except InputError:
             # Too few documents for folds, which a curve can do without.
             return untried
-        trials = search.trials if search else [validator.one("Calibrating", untried.trial.candidate.params)]
-        winner = trials[search.best or 0 if search else 0]
+        winner = chosen.winner or validator.one("Calibrating", untried.trial.candidate.params)
         if winner.state != "complete":
             return untried
+        cross_validate = partial(validator.one, "Refining")
         return task.after_search(
-            winner,
-            trials,
-            self.out_of_fold,
-            study.scoring.search,
-            lambda params: validator.one("Refining", params),
+            winner, chosen.trials, self.out_of_fold, study.scoring.search, cross_validate
         )
 
-    def _train(self, plan: FamilyPlan, trainer: Trainer, choice: FinalChoice, record: FamilyRecord) -> None:
-        """Fit the saved model and, if the analysis has one, the learning curve."""
-        study, deadline, trial = self.study, self._deadline(), choice.trial
-        spec = full_fit(study, trial.candidate)
+    def _train(self, contender: _Contender, choice: FinalChoice, *, brief: bool = False) -> None:
+        """Fit the family on the full set and, if the analysis has one, its learning curve."""
+        study, plan, record, deadline = self.study, contender.plan, contender.record, self._deadline()
+        trainer, trial = self._trainer(plan), choice.trial
+        spec = full_fit(study, trial.candidate, keep=not brief)
+        # Without a deadline the full set trains beside the curve. With one it comes first, and a search's
+        # winner gets its model even past the deadline: its folds have shown the cost to be bearable.
+        is_owed = study.searches and not brief
+        if deadline is not None and not fit_full_set(trainer, spec, None if is_owed else deadline):
+            return
         if study.draws_curve:
-            # Without a deadline the full set trains beside the curve. With one it comes first, and a search's
-            # winner gets its model even past the deadline: its folds have shown the cost to be bearable.
-            if deadline is not None and not fit_full_set(trainer, spec, None if study.searches else deadline):
-                return
-            record["curve"], findings = CurvePlan(study, plan.family, trial.candidate).run(trainer, deadline)
-            self.findings += findings
+            curve = CurvePlan(study, plan.family, trial.candidate, brief=brief)
+            record["curve"], findings = curve.run(trainer, deadline)
+            self.findings += [] if brief else findings
         final = fit_full_set(trainer, spec)
         assert final is not None
         record["final"] = {
@@ -207,17 +294,29 @@ class _Run:
         return findings
 
 
-def _recorded_config(study: Study, plan: FamilyPlan) -> dict[str, Any]:
+def _skipped_record(entry: Entry) -> FamilyRecord:
+    family = entry.family
+    record = family_record(family.name, family.phrase, family.phrase, "", stores_steps=False)
+    return {**record, "skipped": entry.skipped}
+
+
+def _recorded_config(study: Study) -> dict[str, Any]:
     """Return the config in TOML's types, with the metric and the space spelled out, so that it repeats."""
 
     def given(options: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in options.items() if value is not None}
 
-    config = study.config
+    config, (plan, *others) = study.config, study.plans
     recorded = {name: plain(value) for name, value in config if name not in (*NOT_RECORDED, *SECTIONS)}
     recorded["metric"] = config.metric if isinstance(config.metric, str) else study.scoring.metric.name
     recorded["dataset"] = given(dict(config.dataset))
-    recorded["hyperparameters"] = given({**dict(config.hyperparameters), "space": plan.space.written()})
+    space = config.hyperparameters.space
+    if not others and not study.skipped:
+        space = plan.space.written()
+        recorded["family"] = None if config.model is not None else [plan.family.name]
+    elif space is not None:
+        space = Space(plan.family, read_space(space)).written()
+    recorded["hyperparameters"] = given({**dict(config.hyperparameters), "space": space})
     return given(recorded)
 
 

@@ -35,6 +35,8 @@ class CrossValidator:
     trainer: Trainer
     folds: list[Fold]
     deadline: float | None
+    # For the progress bar.
+    title: str = "Tuning"
 
     def search(
         self, out_of_fold: OutOfFold, scoring: Scoring, earlier_chains: list[list[str]]
@@ -46,7 +48,7 @@ class CrossValidator:
         while proposals:
             groups = self._groups([proposal.candidate for proposal in proposals], earlier_chains)
             chains += [[proposals[number].candidate.key for number in group] for group in groups]
-            told = self.run("Tuning", proposals, groups)
+            told = self.run(self.title, proposals, groups)
             trials |= {trial.candidate: trial for trial in told}
             if any(trial.state == "unfinished" for trial in told):
                 break

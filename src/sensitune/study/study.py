@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import metadata
 from typing import Any, Literal, Self, TypeAlias
@@ -13,10 +13,11 @@ from sensitune.data.checks import require_trainable
 from sensitune.data.corpus import Corpus, Inputs
 from sensitune.data.storing import schema
 from sensitune.models.family import Family, ModelOptions, TrainingData, Workspace
-from sensitune.models.registry import CUSTOM, family_class, load_own_model
+from sensitune.models.registry import load_own_model
 from sensitune.parallel import Executor, make_executor, usable_cores
 from sensitune.storage.fit_cache import digest
 from sensitune.study.config import Config
+from sensitune.study.families import Entry, enter_families
 from sensitune.study.fit import FitWork, Recorder
 from sensitune.study.scoring import resolve_scoring
 from sensitune.study.space import Space
@@ -59,9 +60,9 @@ class Study:
         if cv is None:
             data = with_test_set(data, config.seed)
         study = cls(analysis, config, data, resolve_scoring(config, data.train_gold.truth), cv)
-        for plan in study.plans:
-            plan.check()
-        if study.searches:
+        if not study.plans:
+            raise InputError(" ".join(entry.skipped or "" for entry in study.skipped))
+        if study.searches or len(study.plans) > 1:
             _ = study.folds
         return study
 
@@ -93,41 +94,51 @@ class Study:
         train = self.data.train
         return folds_from(self.cv, train.inputs, self.data.train_gold.truth.values, train.groups)
 
-    @cached_property
+    @property
     def plans(self) -> list["FamilyPlan"]:
+        """The families that take part, the cheapest first."""
+        return [entry for entry in self._entries if isinstance(entry, FamilyPlan)]
+
+    @property
+    def skipped(self) -> list[Entry]:
+        """The families that suit the data, but cannot be tried here."""
+        return [entry for entry in self._entries if isinstance(entry, Entry)]
+
+    @cached_property
+    def _entries(self) -> list["FamilyPlan | Entry"]:
         config, data = self.config, self.data
-        options = ModelOptions(
-            load_own_model(config.model),
-            config.seed,
-            config.balance_weights,
-            config.max_fields_in_parallel or self.jobs,
-            self.jobs,
-            config.encoder,
+        options = model_options(config, self.jobs)
+        # A learning curve needs no folds, but a comparison does.
+        has_folds = self.searches or len(self.splitter.sizes) >= config.hyperparameters.folds
+        compare = self.analysis != "try" and has_folds
+        entries = enter_families(config, data.task, data.train, options, compare)
+        return [entry if entry.skipped else self._plan(entry) for entry in entries]
+
+    def _plan(self, entry: Entry) -> "FamilyPlan | Entry":
+        assert isinstance(entry.family, Family)
+        plan, metric = FamilyPlan(self, entry.family, entry.space, entry.named), self.scoring.metric
+        params = (proposal.candidate.params for proposal in plan.first_round)
+        if metric.needs != "probabilities" or all(map(plan.family.gives_probabilities, params)):
+            return plan
+        reason = (
+            f"{metric.name} needs probabilities, which the {plan.family.title} does not give with these "
+            f"settings. Use {plan.family.probabilities_remedy}, or another metric."
         )
-        name = config.family or ("linear" if options.model is None else CUSTOM)
-        return [FamilyPlan(self, family_class(name, data.task)(data.task, data.train, options))]
+        if entry.named:
+            raise InputError(reason)
+        return replace(entry, skipped=reason)
 
 
 class FamilyPlan:
     """One family's part in a study: its space, its strategy, and how its fits are run."""
 
-    def __init__(self, study: Study, family: Family) -> None:
-        self.study, self.family, self.workspace = study, family, Workspace()
-        config, tunes = study.config, study.analysis in ("run", "tune")
-        self.space = (Space.to_search if tunes else Space.of_one)(family, config.hyperparameters.space)
-        strategy = strategy_class(config) if tunes else GridSearch
-        self.strategy: Strategy = strategy(self.space, config, study.scoring.search)
+    def __init__(self, study: Study, family: Family, space: Any, named: bool) -> None:
+        self.study, self.family, self.named, self.workspace = study, family, named, Workspace()
+        tunes = study.analysis in ("run", "tune")
+        self.space = (Space.to_search if tunes else Space.of_one)(family, space)
+        strategy = strategy_class(study.config) if tunes else GridSearch
+        self.strategy: Strategy = strategy(self.space, study.config, study.scoring.search)
         self.first_round: list[Proposal] = self.strategy.ask()
-
-    def check(self) -> None:
-        """Refuse a metric of probabilities for candidates that give none."""
-        metric, family = self.study.scoring.metric, self.family
-        params = (proposal.candidate.params for proposal in self.first_round)
-        if metric.needs == "probabilities" and not all(map(family.gives_probabilities, params)):
-            raise InputError(
-                f"{metric.name} needs probabilities, which the {family.title} does not give with these "
-                f"settings. Use {family.probabilities_remedy}, or another metric."
-            )
 
     @cached_property
     def key(self) -> str:
@@ -143,15 +154,18 @@ class FamilyPlan:
 
     @cached_property
     def work(self) -> FitWork:
-        """The family's learner, bound to the data, with what to record of each fit."""
-        data, family = self.study.data, self.family
+        """What fits the family on the study's training set."""
+        data = self.study.data
         test_inputs = None if data.test is None else data.test.inputs
-        learner = family.bind(
-            TrainingData(
-                data.train, data.train_labels, data.train_gold.truth.values, test_inputs, self.workspace
-            )
+        return self.bind(
+            TrainingData(data.train, data.train_labels, data.train_gold.truth.values, test_inputs)
         )
-        recorder = Recorder(data.test is not None, self.study.keeps_scores, family.training_score_rows)
+
+    def bind(self, data: TrainingData) -> FitWork:
+        """Return the family's learner for this data, with what to record of each fit."""
+        family = self.family
+        learner = family.bind(replace(data, workspace=self.workspace))
+        recorder = Recorder(data.test_inputs is not None, self.study.keeps_scores, family.training_score_rows)
         return FitWork(learner, recorder, record_warnings=not family.thread_safe)
 
     def executor(self) -> Executor:
@@ -170,6 +184,17 @@ class FamilyPlan:
             step_timeout=config.fit_timeout,
             memory_per_worker=memory,
         )
+
+
+def model_options(config: Config, jobs: int) -> ModelOptions:
+    return ModelOptions(
+        model=load_own_model(config.model),
+        seed=config.seed,
+        balance_weights=config.balance_weights,
+        max_fields_in_parallel=config.max_fields_in_parallel or jobs,
+        jobs=jobs,
+        encoder=config.encoder,
+    )
 
 
 def library_versions(libraries: tuple[str, ...]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from sensitune.stats.curve import summarise_curve
 from sensitune.stats.scores import confusions, score_table
 from sensitune.stats.search import summarise_search
 from sensitune.storage.snapshot import Snapshot
+from sensitune.study.family_summary import add_families
 from sensitune.tasks.evaluation import Gold, StudyScoring
 
 MOST_CONFUSIONS = 10
@@ -47,6 +48,7 @@ def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
         drawn = summarise_curve(test.truth, curve, scoring.curve, scoring.questions)
         summary["dataset"] = {**drawn, "params": evaluation.params}
     data.task.extend_summary(summary, evaluation, scoring)
+    add_families(summary, run, scoring)
     return summary
 
 
@@ -62,6 +64,7 @@ def empty_summary(scoring: StudyScoring, task: str, model: str, data: DataSummar
         "data": data,
         "fits": {"run": 0, "reused": 0, "failed": 0},
         "test": {},
+        "families": [],
         "confusions": [],
         "findings": [],
         "settings": {},

@@ -111,6 +111,7 @@ class DataSplit:
     def describe(self) -> DataSummary:
         counts = self.task.label_counts(self.train_gold.truth.values, len(self.all_labels))
         return {
+            "form": self.source.layout.form,
             "train": len(self.train),
             "test": len(self.test or ()),
             "labels": list(self.all_labels),

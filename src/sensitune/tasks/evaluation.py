@@ -65,7 +65,7 @@ class OutOfFold:
         truth = gold.truth.take(self.rows)
         # A row that is validated more than once is still one row to the bootstrap.
         self.truth = replace(truth, units=self.rows) if truth.units is None else truth
-        self._scorable: dict[tuple[Any, ...], Predictions] = {}
+        self._scorable: dict[tuple[str, ...], Predictions] = {}
 
     def joined(self, trial: Trial) -> Any:
         """Return the predictions of the trial's folds, as the model gave them."""
@@ -74,7 +74,7 @@ class OutOfFold:
 
     def scorable(self, trial: Trial) -> Predictions:
         """Return the predictions of the trial's folds, which are those of the first so many `rows`."""
-        name = (trial.candidate, *(fit.key for fit in trial.fits))
+        name = tuple(fit.key for fit in trial.fits)
         if name not in self._scorable:
             rows = self.rows[: sum(map(len, self.validation_rows[: len(trial.fits)]))]
             self._scorable[name] = self.gold.scorable(self.joined(trial), rows)

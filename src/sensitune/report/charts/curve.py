@@ -1,20 +1,47 @@
 """Charts the learning curve, its forecast, and the gain expected for each class or field."""
 
 import math
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
-from sensitune.core.summary import CurveSummary, Estimate, Summary
+from sensitune.core.summary import CurveSummary, Estimate, FamilySummary, Summary
 from sensitune.report.charts import style
 from sensitune.report.charts.style import BLUE, GREY, INK, ORANGE, Figure, PlotlyDict, axis, values
 from sensitune.report.queries import fields_by_gain, forecasts, label_gains
-from sensitune.report.wording import UNIT_SCORES, Wording, shorten
+from sensitune.report.wording import UNIT_SCORES, Wording, capital, shorten
 
 MAX_BARS = 15
+_FAMILY_LINES = [
+    {"color": color, "width": 1.5, "dash": dash}
+    for color, dash in ((GREY, "solid"), ("#009e73", "dashdot"), ("#cc79a7", "longdash"), (INK, "dot"))
+]
 
 
-def learning_curve(curve: CurveSummary, words: Wording) -> Figure:
+def learning_curve(curve: CurveSummary, words: Wording, families: Sequence[FamilySummary] = ()) -> Figure:
     traces, sizes = _curve_traces(curve, words, f"Training {words.item}s (log scale)")
+    if others := [family for family in families if family["curve"]]:
+        traces[1]["name"] = capital(next(family["phrase"] for family in families if family["chosen"]))
+        traces += [_family_line(*pair, curve, words) for pair in zip(others, cycle(_FAMILY_LINES))]
     return style.figure(traces, 380, xaxis=sizes, yaxis=axis(words.axis), shapes=_guides(curve, words))
+
+
+def _family_line(family: FamilySummary, line: PlotlyDict, curve: CurveSummary, words: Wording) -> PlotlyDict:
+    """Draw another family at its paired difference from the chosen one, which is steadier than its score."""
+    chosen = {step["size"]: step["score"]["value"] for step in (*curve["steps"], *curve["ladder"])}
+    points = [
+        (point["size"], base + difference["value"], difference)
+        for point in family["curve"]
+        if (difference := point["difference"])
+        and difference["value"] is not None
+        and (base := chosen.get(point["size"])) is not None
+    ]
+    tips = [
+        [capital(family["phrase"]), words.items(size), words.gain(difference, signed=True)]
+        for size, _, difference in points
+    ]
+    sizes, scores = [point[0] for point in points], [point[1] for point in points]
+    return style.scatter(sizes, scores, tips, name=capital(family["phrase"]), line=line, marker={"size": 6})
 
 
 def field_curves(summary: Summary, words: Wording) -> Figure | None:

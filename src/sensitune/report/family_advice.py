@@ -1,0 +1,90 @@
+"""Words the comparison among model families: which one the answers are about, and what it is worth."""
+
+from sensitune.core.summary import Estimate, FamilySummary, Summary
+from sensitune.report.wording import Wording, capital, counted, listed
+
+_TIMES = {2: "twice", 4: "four times"}
+
+
+def answer(summary: Summary, words: Wording) -> str:
+    """Name the chosen family, and say by how much it beats the cheapest."""
+    chosen = next(family for family in summary["families"] if family["chosen"])
+    rivals = [family for family in _compared(summary) if not family["chosen"]]
+    if rivals and not any(family["beats_chance"] for family in (chosen, *rivals)):
+        return f"No model clearly beats guessing, so the answers are for the simplest: {chosen['phrase']}."
+    cheapest = summary["families"][0]
+    if cheapest in rivals and _is_clear(gain := _lead_over(cheapest, words)):
+        worth = _labels_worth(cheapest, gain, words)
+        lead = f"it beats {cheapest['phrase']} by {words.gain(gain)}{worth}"
+        return f"The best model is {chosen['phrase']}: {lead}."
+    if not rivals:
+        return f"The answers are for {chosen['phrase']}."
+    if any(_is_clear(_negated(_lead_over(family, words))) for family in rivals):
+        # Under another metric than the one that chose.
+        return f"The answers are for {chosen['phrase']}, though by {words.metric} another model is better."
+    if all(_is_clear(_lead_over(family, words)) for family in rivals):
+        return f"The best model is {chosen['phrase']}, which is also the simplest."
+    return f"The model to use is {chosen['phrase']}: no other is clearly better."
+
+
+def reasons(summary: Summary, words: Wording) -> list[str]:
+    """Say how each other family did, or why it was not tried."""
+    families, compared = summary["families"], _compared(summary)
+    said = answer(summary, words)
+    others = [
+        f"{family['phrase']} {_standing(family, words)}"
+        for family in compared
+        if not family["chosen"] and f"beats {family['phrase']} by" not in said
+    ]
+    found = [f"Beside it, {listed(others)}."] if others else []
+    return found + [_skipped(family, words) for family in families if family["skipped"]]
+
+
+def _compared(summary: Summary) -> list[FamilySummary]:
+    return [family for family in summary["families"] if family["difference"] and not family["skipped"]]
+
+
+def _lead_over(family: FamilySummary, words: Wording) -> Estimate:
+    """Return how much better the chosen family is, whichever way the metric points."""
+    assert family["difference"] is not None
+    return _negated(family["difference"]) if words.greater_is_better else family["difference"]
+
+
+def _negated(estimate: Estimate) -> Estimate:
+    value, low, high = (
+        None if end is None else -end for end in (estimate["value"], estimate["high"], estimate["low"])
+    )
+    return {"value": value, "low": low, "high": high}
+
+
+def _is_clear(gain: Estimate) -> bool:
+    return gain["low"] is not None and gain["low"] > 0
+
+
+def _standing(family: FamilySummary, words: Wording) -> str:
+    lead = _lead_over(family, words)
+    if _is_clear(lead):
+        return f"came {words.gain(lead)} behind"
+    if _is_clear(_negated(lead)):
+        return f"came {words.gain(_negated(lead))} ahead"
+    return f"tied, at {words.gain(_negated(lead), signed=True)}"
+
+
+def _labels_worth(cheapest: FamilySummary, gain: Estimate, words: Wording) -> str:
+    """Compare the gain with the most that more labels are likely to bring the cheapest family."""
+    for forecast in reversed(cheapest["forecast"]):
+        likely = forecast["gain"]["value"]
+        if likely is not None and (gain["low"] or 0) > abs(likely) and forecast["factor"] in _TIMES:
+            return f", more than {_TIMES[int(forecast['factor'])]} the labels should bring"
+    return ""
+
+
+def _skipped(family: FamilySummary, words: Wording) -> str:
+    phrase, reason = family["phrase"], family["skipped"]
+    if family["sample"] is None or family["difference"] is None:
+        return f"Not tried: {phrase}. {reason}"
+    measured = capital(f"on a sample of {words.items(family['sample'])}, {phrase} {_standing(family, words)}")
+    if family["estimated_seconds"] is None:
+        return f"{measured}, and went no further."
+    minutes = counted(max(round(family["estimated_seconds"] / 60), 1), "minute")
+    return f"{measured}. {reason} On all the data, --family {family['name']} should take about {minutes}."
