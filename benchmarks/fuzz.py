@@ -1,7 +1,7 @@
 """Feed damaged files to each reader. Anything but a result or an `InputError` is a fault, and so is a hang.
 
-python -m benchmarks.fuzz                          ten minutes for each reader, two at a time
-python -m benchmarks.fuzz --seconds 60 conll csv   some of them
+python -m benchmarks.fuzz                               ten CPU minutes for each reader, two at a time
+python -m benchmarks.fuzz conll --seconds 60 --seed 3   a slice of one; each seed gives other files
 """
 
 import argparse
@@ -22,32 +22,37 @@ from itertools import repeat
 from pathlib import Path
 
 from sensitune.core.errors import InputError
+from sensitune.data import source
 from sensitune.data.checks import check
 from sensitune.data.corpus import ReadOptions
-from sensitune.data.reading import read_corpus, read_test
+from sensitune.data.reading import apply_split, read_corpus, read_test
 from sensitune.data.storing import fingerprint
 from sensitune.data.streaming import stream_inputs
-from tests.data.samples import sample_files, write
+from tests.data.samples import as_zip, sample_files, write
 
 TARGETS = {
     "csv": ["texts.csv", "unnamed.csv", "headerless.tsv", "lists.csv"],
     "table": ["table.csv", "prices.csv", "table.jsonl"],
     "json": [
         *("texts.jsonl", "texts.json", "spans.jsonl", "fields.jsonl", "tokens.jsonl", "doccano.jsonl"),
-        *("prodigy.jsonl", "studio_spans.json", "studio_choices.json", "studio_flat.json"),
+        *("prodigy.jsonl", "binary.jsonl", "studio_spans.json", "studio_choices.json", "studio_flat.json"),
+        *("studio.csv", "argilla.jsonl", "argilla_flat.jsonl", "spacy.json"),
     ],
-    "conll": ["tokens.conll"],
-    "fasttext": ["fasttext.txt"],
+    "conll": ["tokens.conll", "tokens.conllu"],
+    "fasttext": ["fasttext.txt", "quoted.txt"],
     "libsvm": ["features.libsvm"],
     "tagged": ["invoices/one.html", "tagged.csv"],
     "brat": ["brat/one.ann", "brat/one.txt"],
-    "binary": ["table.xlsx", "table.parquet"],
+    "arff": ["table.arff"],
+    "rasa": ["nlu.yml"],
+    "binary": ["table.xlsx", "table.parquet", "texts.arrow", "classes.zip"],
 }
 PIECES = [
     *(bytes([byte]) for byte in b"\"',;\t|\n\r \0:#-[]{}<>&\\.0\xff\x81"),
     *("\r\n", "\n\n", "null", "1e999", "nan", "-1", "99999999999999999999", "\ufeff", "😀", "²", "٣", "%"),
     *("\\ud83d", "<![", "<!--", "&#x110000;", "B-", "qid:", "<a@b>", "<![CDATA[", "-DOCSTART-", "# a = "),
     *("__label__", "sep=", "```", "Total", "31/02/2024", "1,234", "text", "label", "</title>", "<script>"),
+    *("\x1b$B", "#N/A", "split", "test", "1-2\t", "@data", "{0 1}", "&a ", "*a", "](", "- ", "!!python/x"),
 ]
 JSON_VALUES = [None, True, -1, 0, 1.5, 10**30, "", "x", [], {}, [[]], [{}], [None], {"choices": 1}, [1, 2, 3]]
 HANG_CPU_SECONDS = 5
@@ -87,14 +92,19 @@ def mutated(name: str, data: bytes, rng: random.Random) -> bytes:
             for part in old.namelist():
                 new.writestr(part, mutated_bytes(old.read(part), rng) if part == chosen else old.read(part))
         return packed.getvalue()
-    if rng.random() < 0.02:
+    if (form := rng.random()) < 0.02:
         return mutated_bytes(gzip.compress(data, mtime=0), rng)
+    if form < 0.04:
+        return mutated_bytes(as_zip({name: data}), rng)
+    if form < 0.1:
+        encoding = rng.choice(["cp1252", "utf-16", "utf-16-be", "utf-32", "gb18030"])
+        data = data.decode(errors="replace").encode(encoding, "replace")
     return mutated_bytes(data, rng)
 
 
-def executions(target: str, folder: Path, seed: int) -> Iterator[Path]:
+def executions(target: str, folder: Path, seed: str) -> Iterator[Path]:
     """Read one damaged file after another: as training data, as a test set and for prediction."""
-    rng = random.Random(seed)
+    rng, source.BLOCK_BYTES = random.Random(seed), 1 << 20
     files = {name: write(folder, name, content).read_bytes() for name, content in sample_files().items()}
     paths = {name: folder / name.partition("/")[0] for name in TARGETS[target]}
     intact = {name: read_corpus(path, ReadOptions()) for name, path in paths.items()}
@@ -102,11 +112,13 @@ def executions(target: str, folder: Path, seed: int) -> Iterator[Path]:
         name = rng.choice(TARGETS[target])
         yield write(folder, name, mutated(name, files[name], rng))
         path, train = paths[name], intact[name]
+        # Small blocks are cut inside rows and characters, and send a table's later rows to Arrow.
+        source.BLOCK_BYTES = rng.choice([1 << 20, 1 << 20, 700])
         task = rng.choice([None] * 12 + ["classification", "multilabel", "regression", "extraction"])
         with suppress(InputError):
             corpus = read_corpus(path, ReadOptions(task=task, time=rng.choice([None] * 9 + ["day"])))
             fingerprint(corpus)
-            check(corpus, None)
+            check(*apply_split(corpus, None))
         with suppress(InputError):
             check(train, read_test(path, train, ReadOptions()))
         with suppress(InputError):
@@ -122,16 +134,16 @@ def fuzz(target: str, seconds: float, seed: int) -> bool:
 
     warnings.simplefilter("error")
     signal.signal(signal.SIGVTALRM, hang)
-    count, faults, deadline = 0, {}, time.monotonic() + seconds
+    count, faults, deadline = 0, {}, time.process_time() + seconds
     started = time.process_time()
-    while time.monotonic() < deadline:
+    while time.process_time() < deadline:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder)
             try:
-                for path in executions(target, Path(folder), seed + count):  # noqa: B007
+                for path in executions(target, Path(folder), f"{seed} {count}"):  # noqa: B007
                     count += 1
                     signal.setitimer(signal.ITIMER_VIRTUAL, HANG_CPU_SECONDS)
-                    if time.monotonic() > deadline:
+                    if time.process_time() > deadline:
                         break
             except BaseException as error:
                 if isinstance(error, KeyboardInterrupt) or path.is_dir():

@@ -33,6 +33,12 @@ def oversized_files(folder: Path) -> Iterator[Path]:
         "nesting.json": deep,
         "classes.csv": "text,label\n" + "".join(f"a b,c{n // 2}\n" for n in range(2 * limits.CLASSES + 2)),
         "columns.csv": ("a," * limits.COLUMNS + "label\n") * 30,
+        "nesting.yml": f"nlu: {deep}",
+        "length.yml": f"nlu: {long}",
+        "cells.arff": "@relation a\n"
+        + "".join(f"@attribute a{n} real\n" for n in range(limits.COLUMNS))
+        + "@data\n"
+        + "{}\n" * 10_000,
         "features.libsvm": f"1 {limits.FEATURES + 1}:1\n",
     }
     for name, text in texts.items():
@@ -47,6 +53,18 @@ def oversized_files(folder: Path) -> Iterator[Path]:
         for _ in range(blocks):
             part.write(block)
     yield folder / "unpacked.xlsx"
+    (folder / "unpacked.zip").write_bytes((folder / "unpacked.xlsx").read_bytes().replace(b"xl/", b"my/"))
+    yield folder / "unpacked.zip"
+    with zipfile.ZipFile(folder / "files.zip", "w") as archive:
+        for number in range(limits.ARCHIVED_FILES + 1):
+            archive.writestr(f"a/{number}.txt", "")
+    yield folder / "files.zip"
+    batch = pa.table({"text": [block.decode()]})
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_stream(folder / "unpacked.arrow", batch.schema, options=options) as writer:
+        for _ in range(blocks):
+            writer.write_table(batch)
+    yield folder / "unpacked.arrow"
     workbook = openpyxl.Workbook()
     workbook.active["A1"] = workbook.active["XFD1048576"] = "text"
     workbook.save(folder / "cells.xlsx")

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import zipfile
 
 import openpyxl
 import pyarrow as pa
@@ -114,9 +115,65 @@ def as_workbook(**sheets):
     return data.getvalue()
 
 
-def as_parquet(records, **options):
-    parquet.write_table(pa.Table.from_pylist(records), data := io.BytesIO(), **options)
+def as_parquet(records, features=None):
+    parquet.write_table(arrow_table(records, features), data := io.BytesIO())
     return data.getvalue()
+
+
+def arrow_table(records, features):
+    """`features` are the columns' types as Hugging Face describes them."""
+    metadata = features and {"huggingface": json.dumps({"info": {"features": features}})}
+    return pa.Table.from_pylist(records, metadata=metadata)
+
+
+def as_arrow(records, features=None, writer=pa.ipc.new_stream, compression=None):
+    table, options = arrow_table(records, features), pa.ipc.IpcWriteOptions(compression=compression)
+    with writer(data := io.BytesIO(), table.schema, options=options) as file:
+        file.write_table(table)
+    return data.getvalue()
+
+
+def class_label(*names):
+    return {"names": names, "_type": "ClassLabel"}
+
+
+def as_zip(files):
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return data.getvalue()
+
+
+def as_flat_label_studio(records):
+    """Label Studio's CSV, which has its columns in alphabetical order and objects as JSON."""
+    about = {"annotator": 1, "created_at": "2024-01-31T10:00:00Z", "lead_time": 2.5}
+    rows = [{"id": n, "annotation_id": 100 + n, **about, **record} for n, record in enumerate(records)]
+    names = sorted(rows[0])
+    cells = (
+        [json.dumps(c) if isinstance(c, dict | list) else c for c in map(row.get, names)] for row in rows
+    )
+    return as_csv([names, *cells], quoting=csv.QUOTE_NONNUMERIC)
+
+
+def as_conllu(documents):
+    lines = []
+    for tokens, entities in documents:
+        lines += [f"# text = {' '.join(tokens)}", "1-2\tboth" + "\t_" * 8]
+        for number, (token, own) in enumerate(zip(tokens, tags(tokens, entities, "IOB2"), strict=True), 1):
+            misc = "_" if own == "O" else f"SpaceAfter=Yes|name={own}"
+            lines.append(f"{number}\t{token}\t{token}\tX\t_\t_\t0\tdep\t_\t{misc}")
+        lines.append("")
+    return "\n".join(lines)
+
+
+def as_rasa(rows):
+    intents = dict.fromkeys(label for _, label in rows)
+    blocks = (
+        f"- intent: {intent}\n  examples: |\n"
+        + "".join(f"    - {t}\n" for t, label in rows if label == intent)
+        for intent in intents
+    )
+    return 'version: "3.1"\nnlu:\n' + "".join(blocks) + "- synonym: fee\n  examples: |\n    - charge\n"
 
 
 def as_label_studio(texts, results):
@@ -235,6 +292,42 @@ def sample_files():
         "texts.xlsx": as_workbook(data=[["text", "label"], *rows]),
         "table.xlsx": as_workbook(data=[TABLE_HEADER, *table_rows()]),
         "table.parquet": as_parquet(as_records(TABLE_HEADER, table_rows())),
+        "table.arff": "% Shops\n@RELATION shops\n@attribute amount numeric\n@attribute 'visits' integer\n"
+        "@attribute region {north, 'süd', east}\n@attribute class {a,b}\n\n@data\n"
+        + "".join(f"{row[0]}, {row[1]},'{row[2]}',{row[3]}\n" for row in table_rows()),
+        "nlu.yml": as_rasa([[t.replace("card", "[card](item)"), label] for t, label in rows]).replace(
+            "fee ", '[fee]{"entity": "cost"} '
+        ),
+        "tokens.conllu": as_conllu(documents),
+        "quoted.txt": as_csv([f"__label__{label} {text}\nend "] for text, label in rows),
+        "studio.csv": as_flat_label_studio(
+            {"text": text, "topic": {"choices": [label, "x"]} if n % 2 else label}
+            for n, (text, label) in enumerate(rows)
+        ),
+        "argilla.jsonl": as_json_lines(
+            {"id": "r", "fields": {"text": text}, "responses": {"team": [{"value": label, "user_id": "u"}]}}
+            for text, label in rows
+        ),
+        "argilla_flat.jsonl": as_json_lines(
+            {"text": text, "status": "completed", "team.responses": [label], "team.suggestion": "other"}
+            for text, label in rows
+        ),
+        "binary.jsonl": as_json_lines(
+            {"text": text, "label": x, "answer": "accept" if x == label else "reject", "_input_hash": n}
+            for n, (text, label) in enumerate(rows)
+            for x in ("billing", "delivery")
+        ),
+        "spacy.json": json.dumps(
+            [
+                {"paragraphs": [{"sentences": [{"tokens": [{"orth": w, "ner": x} for w, x in own]}]}]}
+                for own in (zip(t, tags(t, e, "BILOU"), strict=True) for t, e in documents)
+            ]
+        ),
+        "texts.arrow": as_arrow(
+            [{"text": text, "label": n % 3} for n, (text, _) in enumerate(rows)],
+            {"label": class_label("billing", "delivery", "other")},
+        ),
+        "classes.zip": as_zip({f"{label}/{n}.txt": text for n, (text, label) in enumerate(rows[:12])}),
         "invoices/one.html": INVOICE,
         "brat/one.txt": texts[0],
         "brat/one.ann": as_brat(*pairs[0]) + "A1\tNegated T1\n",

@@ -112,7 +112,9 @@ def test_only_a_column_that_gives_the_label_away_is_named(task):
 @pytest.mark.parametrize(("last", "found"), [("Red", True), ("green", False)])
 def test_categories_spelled_in_two_ways(last, found):
     X = pd.DataFrame({"colour": ["red", "blue", None, "red"] * 49 + [last] * 4, "size": RNG.normal(size=200)})
-    assert ('"colour"' in messages(findings(X, X_test=None), "similar_values")) == found
+    corpus = corpus_from_arrays(X, LABELS)
+    assert ('"Red" as "red"' in messages(corpus.findings, "similar_values")) == found
+    assert corpus.inputs.colour.nunique() == (2 if found else 3)
 
 
 def test_near_duplicates_against_a_count_of_all_pairs():

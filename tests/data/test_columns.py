@@ -1,13 +1,19 @@
 """Which column is what, which task it is, and how cells are read."""
 
 import random
+from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from sensitune.core.errors import InputError
+from sensitune.data.arrays import corpus_from_arrays
 from sensitune.data.corpus import ReadOptions
-from sensitune.data.reading import read_test
+from sensitune.data.reading import apply_split, read_table, read_test
+from sensitune.data.storing import corpus_from_state, corpus_state, fingerprint
 from tests.data.samples import (
     TABLE_HEADER,
     as_csv,
@@ -304,3 +310,147 @@ def test_a_test_file_that_does_not_fit_is_refused(tmp_path, rows, cause):
 def test_a_sole_identifier_names_the_rows(tmp_path):
     corpus = read_columns(tmp_path, {"Ticket No": range(700, 1100, 10), "text": TEXTS, "label": LABELS})
     assert corpus.ids[:2].tolist() == ["700", "710"]
+
+
+@pytest.mark.parametrize("name", ["comments", "notes", "subject", "index", "source"])
+def test_a_text_is_an_input_whatever_its_name(tmp_path, name):
+    corpus = read_columns(tmp_path, {"text": TEXTS, name: sentences(40, seed=1), "label": LABELS})
+    assert corpus.layout.columns == {"text": "text", name: "text"}
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("index", AMOUNTS, "number"),
+        ("ID", AMOUNTS, "number"),
+        ("index", [n * 37 % 23 for n in range(40)], "number"),
+        ("confidence", AMOUNTS, "number"),
+        ("index", [*range(20)] * 2, None),
+        ("comments", ["ask Ann about this one, it may be the wrong team"] * 2 + [""] * 38, None),
+    ],
+)
+def test_a_measurement_is_an_input_and_a_note_is_not(tmp_path, name, cells, kind):
+    corpus = read_columns(tmp_path, {"text": TEXTS, name: cells, "label": LABELS})
+    assert corpus.layout.columns.get(name) == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "share", "kind"),
+    [
+        ("depot", lambda value: 0.9 if value in (1, 4, 5, 9) else 0.1, "category"),
+        ("depot", lambda value: value / 12, "number"),
+        ("depot", lambda value: value > 7, "number"),
+        ("depot", lambda value: 3 < value < 8, "number"),
+        ("depot", lambda value: 0.5, "number"),
+        ("ZIP", lambda value: 0.5, "category"),
+        ("storeCode", lambda value: 0.5, "category"),
+    ],
+)
+def test_whole_numbers_are_codes_by_their_name_or_their_lack_of_order(tmp_path, name, share, kind):
+    rng = random.Random(0)
+    values = rng.choices(range(12), k=600)
+    columns = {name: values, "size": [rng.random() for _ in values]}
+    labels = ["ab"[rng.random() < share(value)] for value in values]
+    assert read_columns(tmp_path, columns | {"label": labels}).layout.columns[name] == kind
+    assert corpus_from_arrays(pd.DataFrame(columns), labels).layout.columns[name] == kind
+    other = "number" if kind == "category" else "category"
+    assert (
+        read_columns(tmp_path, columns | {"label": labels}, **{other: (name,)}).layout.columns[name] == other
+    )
+
+
+def test_a_stated_kind_keeps_a_column_that_would_be_left_out(tmp_path):
+    columns = {"text": TEXTS, "id": range(40), "source": "xy" * 20, "label": LABELS}
+    corpus = read_columns(tmp_path, columns, number=("ID",), category=("source",))
+    assert corpus.layout.columns == {"text": "text", "id": "number", "source": "category"}
+    with pytest.raises(InputError, match="both --category and --number"):
+        read_columns(tmp_path, columns, number=("id",), category=("id",))
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (["card fee", "Card  Fee", "card fee", "late"], {"card fee": 30, "late": 10}),
+        (["a", "#N/A", "b", "#REF!", "#WERT!", "Err:502"], {"a": 10, "b": 10}),
+        (["#NBA", "#NFL", "NA"], {"#NBA": 10, "#NFL": 10, "NA": 10}),
+        (["1", "NA", "2", "n/a"], {"1": 10, "2": 10}),
+        (["1.1", "1.10", "2.1"], {"1.1": 10, "1.10": 10, "2.1": 10}),
+        (["a|B", "b", "b", "#N/A", "a"], {("a", "b"): 10, ("b",): 20, ("a",): 10}),
+    ],
+)
+def test_what_counts_as_one_label_or_none(tmp_path, labels, expected):
+    assert Counter(with_labels(tmp_path, labels).targets.tolist()) == expected
+
+
+def test_a_comma_in_a_class_makes_no_list(tmp_path):
+    assert with_labels(tmp_path, ["Billing, refunds", "Login"], "categories").task == "classification"
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "other"),
+    [
+        (["1", "2", "3"] * 20, "2.5", "regression"),
+        (["a", "b", "c"] * 20, "a, b", "multilabel"),
+        (["['a']", "['b']"] * 30, "['a', 'b']", "multilabel"),
+        ([f"{n}.5" for n in range(60)], "07", "regression"),
+    ],
+)
+def test_one_odd_cell_does_not_decide_the_task(tmp_path, usual, odd, other):
+    with pytest.raises(InputError, match=f"line 62: .* --task {other}"):
+        with_labels(tmp_path, [*usual, odd])
+    assert len(with_labels(tmp_path, [*usual, odd], task=other)) == 61
+
+
+def test_a_few_dotted_numbers_ask_for_the_task(tmp_path):
+    with pytest.raises(InputError, match="may be codes or amounts"):
+        with_labels(tmp_path, ["1.1", "1.2", "2.1"])
+
+
+@pytest.mark.parametrize(
+    ("name", "marks", "tested"),
+    [
+        ("split", ["train", "Train", "train", "TEST"], 10),
+        ("Set", ["train", "dev", "train", "test"], 10),
+        ("split", ["train", "validation"] * 2, 20),
+        ("split", ["", "", "train", "test"], 10),
+        ("split", ["", "", "", "test"], 10),
+        ("split", ["", "train"] * 2, 0),
+        ("split", [""] * 4, 0),
+    ],
+)
+def test_a_split_column_is_the_split(tmp_path, name, marks, tested):
+    whole = read_columns(tmp_path, {"Anfrage": TEXTS, name: marks * 10, "Team": LABELS})
+    train, test = apply_split(whole, None)
+    assert (len(train), len(test or ())) == (40 - tested, tested)
+    assert sorted(train.inputs + (test.inputs if test else [])) == sorted(TEXTS)
+    if tested:
+        assert test.inputs[-1] == TEXTS[-1]
+        again = read_test(tmp_path / "data.csv", whole, ReadOptions())
+        assert again.inputs == test.inputs
+        assert apply_split(whole, again)[0].inputs == train.inputs
+
+
+def test_other_columns_are_no_split(tmp_path):
+    columns = {"split": ["2:1", "3:1"] * 20, "travel": ["train", "bus"] * 20, "label": ["train", "test"] * 20}
+    corpus = read_columns(tmp_path, {"amount": AMOUNTS, **columns, "label": ["train"] * 25 + ["test"] * 15})
+    assert (corpus.split, list(corpus.layout.columns)) == (None, ["amount", "split", "travel"])
+    with pytest.raises(InputError, match='line 41: "split" has "tets"'):
+        read_columns(tmp_path, {"text": TEXTS, "split": ["train"] * 39 + ["tets"], "label": LABELS})
+
+
+def test_unlabelled_rows_can_be_found_again(tmp_path):
+    corpus = with_labels(tmp_path, ["a", "", "b", "#N/A"])
+    labels = read_table(tmp_path / "data.csv", ReadOptions()).columns["label"]
+    assert set(np.delete(labels, corpus.file_rows)) == {"", "#N/A"}
+
+
+@pytest.mark.parametrize("inputs", [{"text": TEXTS}, {"amount": AMOUNTS}])
+def test_repeated_identifiers_and_dates_are_kept_beside_the_inputs(tmp_path, inputs):
+    side = {"customer_id": [f"C{n * 3 // 4}" for n in range(40)], "day": ["2024-01-31", ""] * 20}
+    corpus = read_columns(tmp_path, {"id": range(40), **inputs, **side, "label": LABELS})
+    kept = corpus_from_state(corpus_state(corpus.take(np.array([2, 5])))).side_columns
+    assert {name: own.kind for name, own in kept.items()} == {"customer_id": "identifier", "day": "time"}
+    assert kept["customer_id"].values.tolist() == ["C1", "C3"]
+    np.testing.assert_equal(kept["day"].values, [datetime(2024, 1, 31, tzinfo=UTC).timestamp(), np.nan])
+    assert fingerprint(replace(corpus, side_columns={})) == fingerprint(corpus)
+    assert read_test(tmp_path / "data.csv", corpus, ReadOptions()).side_columns.keys() == kept.keys()

@@ -1,13 +1,14 @@
 """`sensitune check`, and what a run does with the same files."""
 
+import re
 import subprocess
 import sys
 
 import pytest
 
 from sensitune.api.checking import check_files
-from tests.commands import QUICK, attempt, codes, summary_of
-from tests.data.samples import as_csv, sample_files, text_rows, write
+from tests.commands import QUICK, attempt, codes, sensitune, summary_of
+from tests.data.samples import as_csv, messages, sample_files, text_rows, write
 
 
 @pytest.mark.parametrize("command", ["check", "run"])
@@ -34,7 +35,7 @@ def test_bad_data_exits_2_before_any_fit(tmp_path, monkeypatch, command, rows, o
 
 
 def test_thirty_rows_run_and_show_the_findings_of_check(tmp_path):
-    rows = [*text_rows(27), *text_rows(2), ["a last one", "Other"]]
+    rows = [*text_rows(27), *text_rows(2), ["a last one", "other."]]
     path = write(tmp_path, "a.csv", as_csv([["text", "label"], *rows]))
     checked, run = (
         summary_of("check", path),
@@ -100,3 +101,50 @@ def test_public_corpora_are_read_as_stored(corpora, train, test, task, rows, lab
     data = checked["data"]
     assert (checked["task"], (data["train"], data["test"]), len(data["labels"])) == (task, rows, labels)
     assert ("labels_matched" in codes(checked)) == train.startswith("adult")
+
+
+@pytest.fixture(scope="module")
+def table_run(tmp_path_factory):
+    """A run on a file in Windows-1250, with numbered classes, a split column and a column of codes."""
+    folder = tmp_path_factory.mktemp("table")
+    rows = [
+        [
+            f"K\x1b[2J\x9b{n}",
+            n / 7,
+            n % 3,
+            ["Győr", "Pécs", "Győr", "Érd"][n % 4],
+            "test" if n < 12 else "train",
+            n % 2,
+        ]
+        for n in range(60)
+    ]
+    header = ["id", "size", "depot", "town", "split", "Team"]
+    write(folder, "new.csv", as_csv([header, *rows]))
+    path = write(
+        folder, "a.csv", as_csv([header, *([n, *row[1:]] for n, row in enumerate(rows))]).encode("cp1250")
+    )
+    options = ["--label", "Team", "--encoding", "cp1250", "--category", "depot", "--label-names", "no,yes"]
+    summary = summary_of("run", path, "--out", folder / "run", *options, "--family", "linear", *QUICK)
+    assert summary["data"] == summary_of("check", path, *options)["data"]
+    return folder, summary
+
+
+def test_the_options_for_reading_reach_a_run(table_run):
+    data, findings = table_run[1]["data"], table_run[1]["findings"]
+    assert (data["train"], data["test"], data["labels"]) == (48, 12, ["no", "yes"])
+    assert re.search(r"a.csv \(CP1250\).* \(1 number, 2 category\)", messages(findings, "read"))
+
+
+def test_predict_reads_as_training_did_and_counts_what_it_cannot(table_run):
+    rows = [["size", "depot", "town"], [1, "1.0", "GYŐR"], ["big", 2, "pécs"], [1, 7, "Pécs"]]
+    path = write(table_run[0], "odd.csv", as_csv(rows).encode("cp1250"))
+    ended = sensitune("predict", table_run[0] / "run", path, "--encoding", "cp1250")
+    assert [line["label"] for line in ended.lines] == ["no", "yes", "yes"]
+    assert re.findall(r'Column "(\w+)" has 1 cell', ended.err) == ["size", "depot"]
+
+
+@pytest.mark.parametrize("form", [[], ["--csv"]])
+def test_no_escape_code_reaches_the_terminal(table_run, form):
+    ended = sensitune("predict", table_run[0] / "run", table_run[0] / "new.csv", *form)
+    assert ended.out.count("[2J") == 60
+    assert not set("\x1b\x9b") & set(ended.out + ended.err)

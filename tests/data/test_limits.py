@@ -8,7 +8,7 @@ import pytest
 from sensitune.core.errors import InputError
 from sensitune.data import limits
 from sensitune.data.checks import require_trainable
-from tests.data.samples import as_parquet, as_workbook, read
+from tests.data.samples import as_arrow, as_parquet, as_workbook, as_zip, read
 
 
 def nested(depth):
@@ -46,6 +46,26 @@ def record(size):
             "a.xlsx",
             lambda size: as_workbook(data=[["text", "label"], *[["a", "x"]] * ((size - 1) // 2)]),
         ),
+        (
+            "UNPACKED_BYTES",
+            500,
+            "a.zip",
+            lambda size: as_zip({"a.csv": f"text,label\n{'a' * (size - 13)},x"}),
+        ),
+        ("ARCHIVED_FILES", 5, "a.zip", lambda size: as_zip({f"{n % 2}/{n}.txt": "a" for n in range(size)})),
+        ("YAML_CHARACTERS", 500, "a.yml", lambda size: "nlu: [{intent: x, examples: '- a'}]".ljust(size)),
+        (
+            "NESTING",
+            9,
+            "a.yml",
+            lambda size: "nlu: [{intent: x, examples: '- a'}]\nb: " + "[" * (size - 1) + "]" * (size - 1),
+        ),
+        (
+            "COLUMNS",
+            50,
+            "a.arff",
+            lambda size: "".join(f"@attribute a{n} real\n" for n in range(size)) + "@data\n{1 1}",
+        ),
         ("FEATURES", 50, "a.libsvm", lambda size: f"1 {size}:1"),
         (
             "NESTING",
@@ -62,12 +82,14 @@ def test_a_limit_holds(tmp_path, monkeypatch, limit, value, name, content):
         read(tmp_path, name, content(value + 1))
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet"])
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "lz4", "zstd"])
 def test_packed_files_count_at_their_unpacked_size(tmp_path, monkeypatch, name):
     rows = [record(20_000)] * 9
     content = (
         as_parquet(rows)
         if "parquet" in name
+        else as_arrow(rows, compression=name)
+        if "." not in name
         else as_workbook(data=[["text", "label"], *([f"{n}{'a' * 20_000}", "x"] for n in range(9))])
     )
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 100_000)

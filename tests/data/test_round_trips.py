@@ -187,7 +187,10 @@ SPAN_WRITERS = {
     "doccano.jsonl": lambda d: as_json_lines(
         {
             "text": t,
-            "entities": [{"label": x[0], "start_offset": x[1], "end_offset": x[2]} for x in s],
+            "entities": [
+                {"label": v["labels"][0], "start_offset": v["start"], "end_offset": v["end"]}
+                for v in (region["value"] for region in in_utf16(t, s))
+            ],
             "relations": [],
         }
         for t, s in pairs(d)

@@ -1,5 +1,6 @@
 """A file as people and programs save it gives what the clean file gives: to train, to test and to predict."""
 
+import bz2
 import csv
 import gzip
 import io
@@ -7,6 +8,7 @@ import json
 import random
 import unicodedata
 import zipfile
+import zlib
 
 import openpyxl
 import pandas as pd
@@ -15,12 +17,15 @@ import pytest
 from sensitune.core.errors import InputError
 from sensitune.data import source
 from sensitune.data.corpus import ReadOptions
-from sensitune.data.reading import read_corpus, read_test
+from sensitune.data.formats import delimited
+from sensitune.data.reading import read_corpus, read_table, read_test
 from sensitune.data.storing import fingerprint
+from sensitune.data.table import ArrowCells
 from tests.data.samples import (
     TABLE_HEADER,
     as_csv,
     as_workbook,
+    as_zip,
     contents,
     messages,
     read,
@@ -54,7 +59,7 @@ TITLES = [
     [["Exported", "2024"], ["Rows", "40"], []],
     [["Report"], ["Made by", "Ann Lee"], []],
 ]
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
 
 
 def saved(header, rows, rng):
@@ -86,15 +91,21 @@ def saved(header, rows, rng):
 def as_bytes(name, text, rng):
     text = rng.choice([text, text.rstrip("\n"), text + "\n\n"])
     data = text.replace("\n", rng.choice(["\n", "\r\n", "\r"])).encode(rng.choice(ENCODINGS))
-    return (f"{name}.gz", gzip.compress(data)) if rng.random() < 0.2 else (name, data)
+    return (f"{name}.gz", gzip.compress(data)) if rng.random() < 0.2 else zipped(name, data, rng)
 
 
-def assert_same(path, clean, *, predicted=True):
+def zipped(name, data, rng):
+    files = {rng.choice(["", "export/"]) + name: data, "README.md": "Tickets", "__MACOSX/._x": "x"}
+    return ("saved.zip", as_zip(files)) if rng.random() < 0.2 else (name, data)
+
+
+def assert_same(path, clean):
     own, test = read_corpus(path, ReadOptions()), read_test(path, clean, ReadOptions())
     assert (own.task, contents(own.inputs)) == (clean.task, contents(clean.inputs))
     assert fingerprint(own) == fingerprint(test) == fingerprint(clean)
-    if predicted:
-        assert streamed(path, clean)[1] == contents(clean.inputs)
+    # A prediction is made for each of Prodigy's tasks, and this file has two for each text.
+    step = 2 if clean.source == "binary.jsonl" else 1
+    assert streamed(path, clean)[1][::step] == contents(clean.inputs)
 
 
 @pytest.mark.parametrize("kind", TABLES)
@@ -304,7 +315,21 @@ def test_a_label_merged_down_holds_for_each_row(tmp_path):
         ("a.xlsx", b"PK\x03\x04 cut", "cannot be read as a workbook"),
         ("a.parquet", b"PAR1 cut", "cannot be read as Parquet"),
         ("a.pdf", b"%PDF-1.7", "Extract its text"),
-        ("a.csv", "text,label\na,b\n".encode("utf-16-le"), "Save it as UTF-8"),
+        ("a.csv", bytes(500), "Save it as UTF-8"),
+        ("a.tar.gz", gzip.compress(b"a.csv".ljust(257, b"\0") + b"ustar\0"), "a tar archive"),
+        ("a.csv.bz2", bz2.compress(b"text,label"), "a bzip2 archive"),
+        ("a.spacy", zlib.compress(b"docs"), "a spaCy DocBin"),
+        ("a.db", b"SQLite format 3\0", "an SQLite database"),
+        ("a.md", "## intent:greet\n- hello\n", "Rasa's Markdown"),
+        ("a.tsv", "#FORMAT=WebAnno TSV 3.3\n", "WebAnno"),
+        ("a.docx", as_zip({"[Content_Types].xml": "", "word/document.xml": ""}), "an Office document"),
+        ("a.zip", as_zip({"b.zip": as_zip({"a.csv": "a"})}), "an archive in an archive"),
+        ("a.zip", as_zip({"train.csv": "a", "test.csv": "b"}), "several data files"),
+        ("a.yml", "intents:\n- greet\n", 'without the list "nlu"'),
+        ("a.yml", "a: &a [x]\nnlu: *a\n", "line 2, has an alias"),
+        ("a.arff", "@relation a\n@attribute b real\n@data\n1\n1,2\n", "line 5 has 2 values"),
+        ("a.arff", "@relation a\n@attribute b {x,y\n@data\nx\n", "line 2"),
+        ("a.txt", '"__label__a one, two\n__label__b three\n', "line 1: a quote"),
         ("a.libsvm", "1 1:2\n0 2:1 2:3\n", "line 2 has an index twice"),
         ("a.libsvm", "1 1:2\n0 2:x\n", "line 2"),
         ("a", {"train/a/1.txt": "x", "test/a/1.txt": "y"}, "the other with --test"),
@@ -313,3 +338,36 @@ def test_a_label_merged_down_holds_for_each_row(tmp_path):
 def test_unreadable_files_are_refused_with_the_cause(tmp_path, name, content, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, name, content)
+
+
+ODD_LINES = [
+    *("", ",,,", '"","","",""', "amount,visits,region,label", "NA,,,a", "1,2,north", "1,2,north,a,"),
+    *(
+        '"1,200.50",2,"no""rth",a',
+        '1,2,"two\nlines",a',
+        '1,2,"so" it is,a',
+        '1,2,5" long,a',
+        " 1 ,2, north ,a",
+    ),
+    *("1,2,north,a\r1,2,east,b", "1,2,north,", "1_0,0x1,north,a", "1,2,3,4,5", '1,2,"open,a'),
+]
+
+
+@pytest.mark.parametrize("line", ODD_LINES)
+def test_arrow_and_the_csv_module_read_a_long_table_alike(tmp_path, monkeypatch, line):
+    lines = as_csv([TABLE_HEADER, *table_rows(300)]).splitlines()
+    lines.insert(200, line)
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1000)
+
+    def outcome():
+        try:
+            corpus = read(tmp_path, "a.csv", "\n".join(lines))
+        except InputError as error:
+            return str(error)
+        return fingerprint(corpus), corpus.findings, streamed(tmp_path / "a.csv", corpus)
+
+    quick = outcome()
+    if not line:
+        assert isinstance(read_table(tmp_path / "a.csv", ReadOptions()).columns["amount"], ArrowCells)
+    monkeypatch.setattr(delimited, "_SHORT_CELL", 0)
+    assert outcome() == quick

@@ -13,7 +13,7 @@ from sensitune.data.arrays import corpus_from_arrays
 from sensitune.data.export import write_corpus
 from sensitune.data.reading import read_corpus
 from sensitune.data.storing import corpus_from_state, corpus_state, fingerprint
-from tests.data.samples import TABLE_HEADER, contents, read, sample_files, table_rows
+from tests.data.samples import TABLE_HEADER, as_csv, contents, read, sample_files, sentences, table_rows
 
 NAMES = [
     "texts.csv",
@@ -94,3 +94,17 @@ def test_labels_from_python_stay_as_typed():
 def test_bad_arrays_are_refused(X, y, cause):
     with pytest.raises(InputError, match=cause):
         corpus_from_arrays(X, y)
+
+
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [
+        (["Ticket ID", "Team", "Anfrage", "Kunde"], {"label": "Team", "group": "Kunde"}),
+        (["id", "rude", "Anfrage", "spam"], {"label": "rude,spam"}),
+    ],
+)
+def test_an_export_keeps_the_names_of_the_columns(tmp_path, header, options):
+    rows = [[f"T{n}", n % 2, text, int(n % 3 == 0)] for n, text in enumerate(sentences(30))]
+    corpus = read(tmp_path, "a.csv", as_csv([header, *rows]), **options)
+    write_corpus(corpus, tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text("utf-8-sig") == as_csv([header, *rows], quoting=csv.QUOTE_ALL)

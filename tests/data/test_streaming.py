@@ -1,6 +1,7 @@
 """Reading for a prediction: every document, in order, with its id."""
 
 import io
+import re
 import sys
 import tracemalloc
 
@@ -16,6 +17,7 @@ from tests.data.samples import (
     as_json_lines,
     as_parquet,
     as_workbook,
+    messages,
     read,
     sample_files,
     streamed,
@@ -120,3 +122,25 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, name):
         return most
 
     assert peak(200) < 1.5 * peak(40)
+
+
+@pytest.mark.parametrize(
+    ("first", "header"),
+    [("description", True), ("Customer Message", True), ("Anfrage", True), ("late again", False)],
+)
+def test_a_single_column_may_have_any_name(tmp_path, train, first, header):
+    texts = ["charged twice", "my parcel is late"]
+    assert (
+        streamed(write(tmp_path, "a.csv", as_csv(zip([first, *texts]))), train)[1] == [first, *texts][header:]
+    )
+
+
+def test_categories_are_spelled_as_in_training_and_odd_cells_are_counted(tmp_path, monkeypatch):
+    train = read(tmp_path, "train.csv", as_csv([TABLE_HEADER, *table_rows()]))
+    rows = [[1.5, 2, "NORTH"], [1.5, 2, " Süd"], ["about 3", 2, "west"], [1.5, 2, "#N/A"]] * 100
+    path = write(tmp_path, "a.csv", as_csv([TABLE_HEADER[:3], *rows]))
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1000)
+    assert [row[2] for row in streamed(path, train)[1]] == ["north", "süd", "west", None] * 100
+    list(stream_inputs(path, train.task, train.layout, ReadOptions(), findings := []))
+    for code, column in (("unseen_categories", "region"), ("not_a_number", "amount")):
+        assert re.match(f'Column "{column}" has 100 cells .* a.csv, line 4.$', messages(findings, code))

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import weakref
 from contextlib import nullcontext
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,7 +17,7 @@ from sensitune.core.types import TaskType
 from sensitune.data.arrays import corpus_from_arrays
 from sensitune.data.checks import check
 from sensitune.data.corpus import Corpus, ReadOptions
-from sensitune.data.reading import read_corpus, read_test
+from sensitune.data.reading import apply_split, read_corpus, read_test
 from sensitune.models.registry import load_own_model
 from sensitune.storage.run_dir import claim
 from sensitune.study.config import Config, read_config
@@ -111,10 +112,13 @@ def make_config(options: dict[str, Any]) -> Config:
 
 
 def read_files(train: str | Path, test: str | Path | None, config: Config) -> tuple[Corpus, Corpus | None]:
-    named = {name: getattr(config, name) for name in ("label", "text", "task", "group", "time", "sheet")}
-    options = ReadOptions(**named, ignore=tuple(config.ignore))
-    corpus = read_corpus(Path(train), options)
-    return corpus, None if test is None else read_test(Path(test), corpus, options)
+    corpus = read_corpus(Path(train), options := _read_options(config))
+    return apply_split(corpus, None if test is None else read_test(Path(test), corpus, options))
+
+
+def _read_options(config: Config) -> ReadOptions:
+    given: Any = {field.name: getattr(config, field.name) for field in fields(ReadOptions)}
+    return ReadOptions(**given | {name: tuple(own) for name, own in given.items() if isinstance(own, list)})
 
 
 def study_of_files(analysis: Analysis, train: str | Path, test: str | Path | None, config: Config) -> Study:
@@ -186,7 +190,14 @@ def _from_arrays(
         task = like.task if like else config.task or task_of(model, rows[1])
         raw = model is not None and not (task and TASKS[task].has_spans)
         return corpus_from_arrays(
-            *rows, groups=groups, times=times, weights=weights, task=task, like=like, raw=raw
+            *rows,
+            groups=groups,
+            times=times,
+            weights=weights,
+            task=task,
+            like=like,
+            raw=raw,
+            options=_read_options(config),
         )
 
     training = corpus(train, of_train, None)

@@ -38,7 +38,7 @@ from sensitune.study.summary import describe_confusions, empty_summary
 from sensitune.tasks import TASKS
 from sensitune.tasks.evaluation import Gold
 
-OF_READING = ("label", "text", "task", "group", "sheet", "seed")
+OF_READING = ("label", "text", "task", "group", "sheet", "encoding", "seed")
 
 
 def curve_from_predictions(predictions: Any, **settings: Any) -> Result:
@@ -49,8 +49,8 @@ def curve_from_predictions(predictions: Any, **settings: Any) -> Result:
             and a column for each size, named like `500` or `pred_500`. `id` matches documents across sizes,
             and `experiment` tells repeats at one size apart. For `roc_auc`, `average_precision` and
             `log_loss` there must be two classes, and a prediction is the positive label's score.
-        **settings: `label`, `text` and `group`, which name columns; `task`, `sheet` and `seed`; and those of
-            the statistics, such as `metric`, `confidence`, `add`, `target` and `label_cost`.
+        **settings: `label`, `text` and `group`, which name columns; `task`, `sheet`, `encoding` and `seed`;
+            and those of the statistics, such as `metric`, `confidence`, `add`, `target` and `label_cost`.
     """
     config = Config.from_layers(settings)
     for name in settings.keys() - {*OF_READING, *OF_STATISTICS}:
@@ -86,7 +86,10 @@ def curve_from_predictions(predictions: Any, **settings: Any) -> Result:
 
 def _table(predictions: Any, config: Config) -> Table:
     if isinstance(predictions, str | PathLike):
-        path, options = Path(predictions), ReadOptions(label=config.label, sheet=config.sheet)
+        path, options = (
+            Path(predictions),
+            ReadOptions(label=config.label, sheet=config.sheet, encoding=config.encoding),
+        )
         return join_tables(read_tables(path, Request(options)), name_of(path))
     frame = predictions.to_pandas() if hasattr(predictions, "to_pandas") else predictions
     if not hasattr(frame, "columns") or not len(frame):

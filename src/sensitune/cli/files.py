@@ -21,7 +21,11 @@ def check(
     group: o.Group = None,
     time: o.Time = None,
     ignore: o.Ignore = None,
+    category: o.Category = None,
+    number: o.Number = None,
+    label_names: o.LabelNames = None,
     sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
 ) -> None:
     """Show what was read, and what is wrong with it."""
     from sensitune.api.checking import check_files
@@ -53,6 +57,7 @@ def curve(
     text: o.Text = None,
     group: o.Group = None,
     sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
     metric: o.Metric = None,
     positive: o.Positive = None,
     confidence: o.Confidence = None,

@@ -36,6 +36,14 @@ Time = Annotated[
     str | None, _option(DATA, "Never score on rows older than the training rows.", value="COLUMN")
 ]
 Ignore = Annotated[list[str] | None, _option(DATA, "Leave a column out. Repeatable.", value="COLUMN")]
+Category = Annotated[list[str] | None, _option(DATA, "A column of categories. Repeatable.", value="COLUMN")]
+Number = Annotated[list[str] | None, _option(DATA, "A column of amounts. Repeatable.", value="COLUMN")]
+LabelNames = Annotated[
+    str | None, _option(DATA, "The names of the labels or tags numbered 0, 1 and so on.", value="A,B")
+]
+Encoding = Annotated[
+    str | None, _option(DATA, "Of text that is not UTF-8, such as cp1250.", value="NAME", default="a guess")
+]
 Sheet = Annotated[str | None, _option(DATA, "The sheet of a workbook.", value="NAME")]
 
 Model = Annotated[str | None, _option(SEARCH, "Your own estimator or extractor.", value="MODULE:NAME")]

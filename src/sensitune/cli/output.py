@@ -1,5 +1,6 @@
 """Answers go to standard output; progress, notes and errors to standard error."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from sensitune.core.summary import Summary
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
 
 def console() -> "Console":
@@ -27,7 +29,8 @@ def fail(message: str) -> None:
 
 
 def emit(text: str) -> None:
-    """JSON is UTF-8, whatever the terminal's encoding."""
+    """Print JSON or CSV in UTF-8, escaping the characters that a terminal would obey."""
+    text = _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
     sys.stdout.buffer.flush()
 

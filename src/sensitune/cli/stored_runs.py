@@ -8,6 +8,7 @@ import typer
 from sensitune.cli import options as o
 from sensitune.cli.output import console, emit, note, show
 from sensitune.core.errors import InputError
+from sensitune.core.summary import Finding
 
 RunOrStep = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or a step's folder in one.")]
 
@@ -19,6 +20,7 @@ def predict(
     ],
     text: o.Text = None,
     sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
     trust: Annotated[bool, typer.Option("--trust", help="Load a custom model, which runs its code.")] = False,
 ) -> None:
@@ -27,11 +29,13 @@ def predict(
     from sensitune.report.tables import csv_text
     from sensitune.storage.model_io import ModelFiles, SavedModel
 
-    model, options = SavedModel.open(ModelFiles.read(run), trust=trust), ReadOptions(text=text, sheet=sheet)
-    for lines in (
-        map(csv_text, model.table_rows(source, options)) if as_csv else model.json_lines(source, options)
-    ):
+    model = SavedModel.open(ModelFiles.read(run), trust=trust)
+    findings: list[Finding] = []
+    job = source, ReadOptions(text=text, sheet=sheet, encoding=encoding), findings
+    for lines in map(csv_text, model.table_rows(*job)) if as_csv else model.json_lines(*job):
         emit(lines)
+    for finding in findings:
+        note(f"Warning: {finding['message']} {finding['remedy']}")
 
 
 def report(
@@ -90,5 +94,5 @@ def export(
     if file.exists():
         raise InputError(f"{file} exists, and was left alone. Choose a new name.")
     corpus = stored_test_set(run) if test else stored_training_set(run)
-    write_corpus(corpus, file)
-    note(f"Wrote {len(corpus):,} rows to {file}.")
+    label = write_corpus(corpus, file).label
+    note(f"Wrote {len(corpus):,} rows to {file}" + (f', with the label in "{label}".' if label else "."))

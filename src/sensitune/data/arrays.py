@@ -9,9 +9,16 @@ from sensitune.core.errors import InputError
 from sensitune.core.types import Array, TaskType
 from sensitune.data.columns.cells import clean_texts, objects, strings
 from sensitune.data.columns.roles import Roles
-from sensitune.data.columns.targets import infer_task, labelled_rows, read_targets, target_array
+from sensitune.data.columns.targets import infer_task, labelled_rows, read_targets, target_array, with_names
 from sensitune.data.corpus import Corpus, Inputs, Layout, ReadOptions, is_frame, is_sparse
-from sensitune.data.inputs import input_frame, read_groups, read_times
+from sensitune.data.inputs import (
+    input_frame,
+    learn_categories,
+    read_groups,
+    read_side_columns,
+    read_times,
+    side_kinds,
+)
 from sensitune.data.labels import match_labels
 from sensitune.data.table import Cells, Table
 from sensitune.data.wording import counted
@@ -29,8 +36,12 @@ def corpus_from_arrays(
     task: TaskType | None = None,
     like: Corpus | None = None,
     raw: bool = False,
+    options: ReadOptions | None = None,
 ) -> Corpus:
-    """Build a corpus. `like` is the training corpus if this is its test set; `raw` leaves X as it is."""
+    """Build a corpus. `like` is the training corpus if this is its test set; `raw` leaves X as it is.
+
+    Of the `options`, `label_names` applies to y, and `category` and `number` to a data frame.
+    """
     X = _indexable(X)
     size = X.shape[0] if hasattr(X, "shape") else len(X)
     if not size:
@@ -39,16 +50,32 @@ def corpus_from_arrays(
     table = _table({name: _cells(own, name) for name, own in given.items() if own is not None}, size, "y")
     if "y" not in table.columns:
         raise InputError("y is missing. Pass one label for each document.")
+    options = options or ReadOptions()
+    table.columns["y"] = with_names(table, "y", options.label_names)
     task = like.task if like else task or infer_task(table, "y")
-    layout = like.layout if like else _raw_layout(X) if raw else _layout(X, table)
+    roles = _frame_roles(X, ReadOptions() if like else options, table) if is_frame(X) and not raw else None
+    layout = like.layout if like else _raw_layout(X) if raw else _layout(X, roles)
     if task == "extraction" and layout.form != "text":
         raise InputError("Extraction needs X to be a list of texts.")
-    inputs = inputs_like(X, layout, task)
-    targets = _targets(table, task, list(inputs) if task == "extraction" else [])
+    inputs = None if layout.form == "table" else inputs_like(X, layout, task)
+    targets = _targets(table, task, strings(inputs) if task == "extraction" else [])
     rows = labelled_rows(table, targets, "y")
+    values = target_array([targets[row] for row in rows], task)
+    if roles and not like and layout.form == "table":
+        labelled = roles if len(rows) == size else replace(roles, table=roles.table.take(rows))
+        kinds = labelled.with_codes(layout.columns, values)
+        layout = replace(layout, columns=kinds, categories=learn_categories(labelled.table, kinds))
+    side = {}
+    if roles:
+        found = (
+            {n: own.kind for n, own in like.side_columns.items()}
+            if like
+            else side_kinds(roles, {layout.text})
+        )
+        side = read_side_columns(roles.table, found, None)
     corpus = Corpus(
         task,
-        inputs,
+        inputs_like(X, layout, task) if inputs is None else inputs,
         objects(targets),
         np.arange(1, size + 1),
         layout,
@@ -56,10 +83,11 @@ def corpus_from_arrays(
         None if times is None else read_times(table, "times", None),
         None if weights is None else _weights(table.columns["weights"]),
         findings=tuple(table.findings),
+        side_columns=side,
     )
     if len(rows) < size:
         corpus = corpus.take(np.array(rows))
-    corpus = replace(corpus, targets=target_array(corpus.targets.tolist(), task))
+    corpus = replace(corpus, targets=values)
     return match_labels(corpus, like) if like else corpus
 
 
@@ -178,18 +206,18 @@ def _matrix(X: Any) -> Any:
     return matrix
 
 
-def _layout(X: Any, notes: Table) -> Layout:
-    if _is_texts(X):
-        return Layout("text")
-    if not is_frame(X):
-        return Layout("matrix", width=_matrix(X).shape[1])
-    table = replace(frame_table(X), findings=notes.findings)
-    kinds = Roles(table, ReadOptions()).inputs(None)
-    stated = {str(name) for name, column in X.items() if column.dtype == "category"}
-    kinds = {name: "category" if name in stated else kind for name, kind in kinds.items()}
+def _frame_roles(frame: Any, options: ReadOptions, notes: Table) -> Roles:
+    stated: Any = {str(name): "category" for name, column in frame.items() if column.dtype == "category"}
+    return Roles(replace(frame_table(frame), findings=notes.findings, kinds=stated), options)
+
+
+def _layout(X: Any, roles: Roles | None) -> Layout:
+    if roles is None:
+        return Layout("text") if _is_texts(X) else Layout("matrix", width=_matrix(X).shape[1])
+    kinds, names = roles.inputs(None), list(roles.table.columns)
     if list(kinds.values()) == ["text"]:
-        return Layout("text", text=next(iter(kinds)), names=list(table.columns))
-    return Layout("table", columns=kinds, names=list(table.columns))
+        return Layout("text", text=next(iter(kinds)), names=names)
+    return Layout("table", columns=kinds, names=names)
 
 
 def _raw_layout(X: Any) -> Layout:

@@ -11,7 +11,7 @@ ColumnKind: TypeAlias = Literal["number", "category", "text"]
 # A list of texts, a data frame, an array, or a sparse matrix: one row per document.
 Inputs: TypeAlias = Any
 # The fields of a `Corpus`, beside its inputs, that hold a value for each document.
-ROW_ARRAYS = ("targets", "ids", "groups", "times", "weights")
+ROW_ARRAYS = ("targets", "ids", "groups", "times", "weights", "split", "file_rows")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,13 @@ class ReadOptions:
     sheet: str | None = None
     # Columns that are not to be inputs.
     ignore: tuple[str, ...] = ()
+    # Columns to read as categories, and as numbers, whatever they look like.
+    category: tuple[str, ...] = ()
+    number: tuple[str, ...] = ()
+    # The names of labels or tags that the file gives as numbers, from 0.
+    label_names: tuple[str, ...] = ()
+    # Of text that is not UTF-8.
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,23 @@ class Layout:
     first_index: int = 1
     # The inputs are as the user passed them, for an estimator of their own.
     raw: bool = False
+    # The values of each category column, in the spelling that the model knows.
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    label_names: list[str] = field(default_factory=list)
+    encoding: str | None = None
+    group: str | None = None
+    time: str | None = None
+
+
+@dataclass(frozen=True)
+class SideColumn:
+    """Holds a column that may tie documents together, whether or not it is an input.
+
+    Identifiers are strings, and each empty cell has one of its own. Times are seconds since 1970, or NaN.
+    """
+
+    kind: Literal["identifier", "time"]
+    values: Array
 
 
 @dataclass(frozen=True)
@@ -68,6 +92,11 @@ class Corpus:
     source: str | None = None
     # What reading chose, changed or left out.
     findings: tuple[Finding, ...] = ()
+    # What the file's split column says of each document: "train", "test" or "".
+    split: Array | None = None
+    # Each document's position in `reading.read_table`. The rows that a whole corpus lacks are unlabelled.
+    file_rows: Array | None = None
+    side_columns: dict[str, SideColumn] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -77,7 +106,8 @@ class Corpus:
 
     def take(self, rows: Rows) -> Self:
         arrays = {name: values[rows] for name, values in self.row_arrays().items()}
-        return replace(self, inputs=take_inputs(self.inputs, rows), **arrays)
+        side = {name: SideColumn(own.kind, own.values[rows]) for name, own in self.side_columns.items()}
+        return replace(self, inputs=take_inputs(self.inputs, rows), side_columns=side, **arrays)
 
 
 def take_inputs(inputs: Inputs, rows: Rows) -> Inputs:

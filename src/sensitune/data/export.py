@@ -34,36 +34,53 @@ def write_corpus(corpus: Corpus, path: Path | str) -> ReadOptions:
         if ending == ".libsvm":
             _write_libsvm(corpus, path)
             return ReadOptions(task=corpus.task)
-        columns, options = _columns(corpus, GUARDED_ID if ending == ".csv" else "id")
+        columns, options = _columns(corpus)
         _WRITERS[ending](columns, path)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}. Write elsewhere.") from None
     return options
 
 
-def _columns(corpus: Corpus, id_name: str) -> tuple[Columns, ReadOptions]:
-    columns: Columns = {id_name: corpus.ids.tolist()}
+def _columns(corpus: Corpus) -> tuple[Columns, ReadOptions]:
+    """Name the columns as the user's file did, and put them in its order."""
+    layout = corpus.layout
+    columns: Columns = {}
+    own = [] if all(name.startswith("column_") for name in layout.names) else layout.names
 
-    def add(name: str, cells: list[Any]) -> str:
+    def add(name: str | None, default: str, cells: list[Any]) -> str:
+        name = name if name in own else default
         while folded(name) in map(folded, columns):
             name += "_2"
         columns[name] = cells
         return name
 
-    text = add("text", strings(corpus.inputs)) if corpus.layout.form == "text" else None
-    if corpus.layout.form == "table":
+    text = add(layout.text, "text", strings(corpus.inputs)) if layout.form == "text" else None
+    if layout.form == "table":
         for name, column in corpus.inputs.items():
-            add(str(name), column.astype(object).where(column.notna(), None).tolist())
+            add(None, str(name), column.astype(object).where(column.notna(), None).tolist())
     elif text is None:
         for position, column in enumerate(np.asarray(corpus.inputs).reshape(len(corpus), -1).T, 1):
             columns[f"feature_{position}"] = [None if cell != cell else cell for cell in column.tolist()]
     targets = corpus.targets.tolist()
     if corpus.task == "extraction":
         targets = [list(map(_span_record, spans)) for spans in targets]
-    label = add(_TARGET_NAMES[corpus.task], targets)
-    group = None if corpus.groups is None else add("group", corpus.groups.tolist())
-    time = None if corpus.times is None else add("time", corpus.times.tolist())
-    return columns, ReadOptions(label, text, corpus.task, group, time)
+    parts = [part.strip() for part in (layout.label or "").split(",")]
+    if corpus.task == "multilabel" and len(parts) > 1 and set(parts) <= set(own):
+        label = ",".join(add(part, part, [int(part in labels) for labels in targets]) for part in parts)
+    else:
+        label = add(layout.label, _TARGET_NAMES[corpus.task], targets)
+    group = None if corpus.groups is None else add(layout.group, "group", corpus.groups.tolist())
+    time = None if corpus.times is None else add(layout.time, "time", corpus.times.tolist())
+    identifier = add(None if layout.id in columns else layout.id, "id", corpus.ids.tolist())
+    place = {name: position for position, name in enumerate([identifier, *own])}
+    columns = {
+        name: columns[name] for name in sorted(columns, key=lambda name: place.get(name, len(place) + 1))
+    }
+    kinds = {} if layout.raw else layout.columns
+    category, number = (
+        tuple(name for name in kinds if kinds[name] == kind) for kind in ("category", "number")
+    )
+    return columns, ReadOptions(label, text, corpus.task, group, time, category=category, number=number)
 
 
 def _span_record(span: Span) -> dict[str, Any]:
@@ -82,11 +99,15 @@ def _write_json_lines(columns: Columns, path: Path) -> None:
 
 
 def _write_csv(columns: Columns, path: Path) -> None:
+    rows = [
+        [_json(cell) if isinstance(cell, list | tuple) else cell_text(cell) for cell in row]
+        for row in (tuple(columns), *zip(*columns.values(), strict=True))
+    ]
+    if GUARDED_ID not in columns and any(guarded(cell) != cell for row in rows for cell in row):
+        rows = [[str(number or GUARDED_ID), *row] for number, row in enumerate(rows)]
     # Excel needs the byte-order mark. Quotes keep a text whole where a spreadsheet expects semicolons.
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        for row in (tuple(columns), *zip(*columns.values(), strict=True)):
-            writer.writerow(_json(c) if isinstance(c, list | tuple) else guarded(cell_text(c)) for c in row)
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(map(guarded, row) for row in rows)
 
 
 def _write_parquet(columns: Columns, path: Path) -> None:

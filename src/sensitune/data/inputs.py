@@ -1,5 +1,7 @@
 """Converts a table's columns to inputs, ids, groups and times, as a `Layout` describes."""
 
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -7,32 +9,50 @@ from typing import Any
 import numpy as np
 
 from sensitune.core.errors import InputError
+from sensitune.core.summary import Finding
 from sensitune.core.types import Array, TaskType
 from sensitune.data import limits
 from sensitune.data.columns.cells import (
-    cell_text,
     clean_texts,
+    factorize,
     is_empty,
     is_nested,
+    is_spreadsheet_error,
     objects,
     sample,
+    spelling_key,
     strings,
     stripped,
+    usual_spellings,
 )
-from sensitune.data.columns.kinds import LABEL_NAMES, is_id_name, is_row_id_name, is_unnamed, word_count
+from sensitune.data.columns.kinds import (
+    LABEL_NAMES,
+    is_id_name,
+    is_row_id_name,
+    is_shared_identifier,
+    is_unnamed,
+    word_count,
+)
 from sensitune.data.columns.numbers import mostly_numbers, read_numbers
-from sensitune.data.columns.roles import Roles
+from sensitune.data.columns.roles import SPLIT_MARKS, Roles
 from sensitune.data.columns.times import are_dates, read_dates
-from sensitune.data.corpus import Inputs, Layout, ReadOptions
+from sensitune.data.corpus import ColumnKind, Inputs, Layout, ReadOptions, SideColumn
 from sensitune.data.formats.tagged import Document, parse_markup
 from sensitune.data.table import Cells, Table
-from sensitune.data.wording import counted, listed, quoted
+from sensitune.data.wording import counted, listed, quoted, renamings, warning
 
 _CELL_SPELLINGS = {"": None, "True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _SECONDS_A_DAY = 86_400
 # Dates are numbered as spreadsheets number them, so that a column saved either way is the same.
 _SPREADSHEET_1970 = 25_569
 NO_GROUP = "(no group, row "
+_ODD_CELLS = {
+    "not_a_number": ("with no number, read as missing", "Correct those cells, or leave them empty."),
+    "unseen_categories": (
+        "with a category that the training data does not have",
+        "The model knows nothing of them. Check their spelling, or train on examples of them.",
+    ),
+}
 
 
 def named_like_training(table: Table, layout: Layout) -> Table:
@@ -128,10 +148,11 @@ def read_ids(table: Table, layout: Layout, first: int = 1) -> Array:
     name = (layout.id and table.find(layout.id)) or table.find("id") or next(iter(named), None)
     if name is None or name in layout.columns or name in (layout.text, layout.label):
         return np.arange(first, first + len(table))
-    cells: Any = table.columns[name]
-    if set(map(type, cells)) == {int}:
+    cells = table.columns[name]
+    if type(cells[0]) is int and set(map(type, cells)) == {int}:
         return objects(cells)
-    return objects([cell_text(cell).strip() or str(number) for number, cell in enumerate(cells, first)])
+    ids = stripped(cells)
+    return objects(ids if all(ids) else [own or str(number) for number, own in enumerate(ids, first)])
 
 
 def input_frame(table: Table, layout: Layout) -> Any:
@@ -150,10 +171,58 @@ def input_frame(table: Table, layout: Layout) -> Any:
         if kind == "number":
             values = _number_column(table, found, layout.day_first)
         else:
-            texts = clean_texts(table.columns[found])
-            values = objects(list(map(_CELL_SPELLINGS.get, texts, texts)))
+            values = _word_column(table, found, layout.categories.get(name))
         columns[name] = pd.Series(values, dtype=values.dtype, copy=False)
     return pd.DataFrame(columns, copy=False)
+
+
+def _words(cells: Cells) -> tuple[Array, list[Any]]:
+    """Return each cell's code and the distinct cells, cleaned, with None for an empty one."""
+    codes, distinct = factorize(cells)
+    texts = clean_texts(distinct)
+    return codes, list(map(_CELL_SPELLINGS.get, texts, texts))
+
+
+def _category_key(text: str) -> str:
+    return spelling_key(text).removesuffix(".") or text
+
+
+def learn_categories(table: Table, kinds: dict[str, ColumnKind]) -> dict[str, list[str]]:
+    """List each category column's values. Each has the commonest of its spellings."""
+    categories = {}
+    for name in (name for name, kind in kinds.items() if kind == "category"):
+        codes, words = _words(table.columns[name])
+        counts: Counter[str] = Counter()
+        for word, count in zip(words, np.bincount(codes).tolist(), strict=True):
+            if word and not is_spreadsheet_error(word):
+                counts[word] += count
+        usual = usual_spellings(counts, _category_key)
+        categories[name] = list(dict.fromkeys(usual.values()))
+        if merged := {old: new for old, new in usual.items() if old != new}:
+            message = f"In {quoted(name)}, spellings of one category were merged: {renamings(merged)}."
+            table.note("similar_values", message, "If they are different, give them other names.")
+    return categories
+
+
+def _word_column(table: Table, name: str, categories: list[str] | None) -> Array:
+    """Return a column of texts, or one of categories in the training data's spelling."""
+    codes, words = _words(table.columns[name])
+    if categories is not None and (new := set(words).difference(categories, [None])):
+        usual = {_category_key(category): category for category in categories}
+        known = {word: usual.get(_category_key(word)) for word in new}
+        unseen = {word for word in new if known[word] is None and not is_spreadsheet_error(word)}
+        table.count_odd(
+            "unseen_categories", name, np.flatnonzero(np.array([w in unseen for w in words])[codes]).tolist()
+        )
+        words = [word if word in unseen else known.get(word, word) for word in words]
+    return objects(words)[codes]
+
+
+def odd_cell_findings(odd_cells: dict[tuple[str, str], tuple[int, str]]) -> Iterator[Finding]:
+    for (code, name), (count, first) in odd_cells.items():
+        fault, remedy = _ODD_CELLS[code]
+        message = f"Column {quoted(name)} has {counted(count, 'cell')} {fault}. The first is at {first}."
+        yield warning(code, message, remedy)
 
 
 def _number_column(table: Table, name: str, day_first: bool | None) -> Array:
@@ -166,25 +235,22 @@ def _number_column(table: Table, name: str, day_first: bool | None) -> Array:
             f"{table.where(int(np.isinf(values).argmax()))}: column {quoted(name)} holds an infinite number. "
             "Put a finite one there, or leave the cell empty."
         )
-    if strays:
-        first = table.where(strays[0])
-        if len(strays) > max(len(values) / 2, 5):
-            raise InputError(
-                f"{first}: column {quoted(name)} should hold numbers, but has {quoted(cells[strays[0]])}. "
-                "Correct its cells."
-            )
-        table.warn(
-            "not_a_number",
-            f"Column {quoted(name)} has {counted(len(strays), 'cell')} with no number, read as missing. "
-            f"The first is at {first}.",
-            "Correct those cells, or leave them empty.",
+    if len(strays) > max(len(values) / 2, 5):
+        raise InputError(
+            f"{table.where(strays[0])}: column {quoted(name)} should hold numbers, but has "
+            f"{quoted(cells[strays[0]])}. Correct its cells."
         )
+    table.count_odd("not_a_number", name, strays)
     return values
 
 
 def read_groups(cells: Cells) -> Array:
     """Return each row's group. A row with an empty cell forms a group of its own."""
-    return objects([group or f"{NO_GROUP}{row})" for row, group in enumerate(clean_texts(cells), 1)])
+    codes, distinct = factorize(cells)
+    groups = objects(clean_texts(distinct))[codes]
+    empty = np.flatnonzero(groups == "")
+    groups[empty] = [f"{NO_GROUP}{row + 1})" for row in empty.tolist()]
+    return groups
 
 
 def field_groups(texts: list[str], targets: Array, field: str) -> Array:
@@ -206,3 +272,42 @@ def read_times(table: Table, name: str, day_first: bool | None) -> Array:
             "Give every row a date or a number there, or remove the row."
         )
     return times
+
+
+def read_split(table: Table, name: str) -> Array:
+    """Return "train", "test" or "" for each row. Validation rows are tested if no others are."""
+    codes, distinct = factorize(table.columns[name])
+    sides = [SPLIT_MARKS.get(text.strip().lower()) for text in distinct]
+    if None in sides:
+        raise InputError(
+            f"{table.where(int(np.argmax(codes == sides.index(None))))}: {quoted(name)} has "
+            f"{quoted(distinct[sides.index(None)])}, not train or test. Correct it, or use --ignore."
+        )
+    validation = "train" if "test" in sides else "test"
+    return objects([validation if side == "validation" else side for side in sides])[codes]
+
+
+def side_kinds(roles: Roles, used: set[str | None]) -> dict[str, Any]:
+    """Find the columns of dates and of repeated identifiers, apart from those in `used`."""
+    table = roles.table
+    contents = {
+        name: content for name, content in roles.contents.items() if name not in used | table.bookkeeping
+    }
+    return {
+        name: "time" if content == "date" else "identifier"
+        for name, content in contents.items()
+        if content == "date" or is_shared_identifier(name, content, table.columns[name])
+    }
+
+
+def read_side_columns(table: Table, kinds: dict[str, Any], day_first: bool | None) -> dict[str, SideColumn]:
+    """Read those of the columns that the table has. Dates that cannot be read are no fault here."""
+    columns = {}
+    for name, kind in kinds.items():
+        with suppress(InputError):
+            found = table.require(name, "")
+            values = (
+                read_dates(table, found, day_first) if kind == "time" else read_groups(table.columns[found])
+            )
+            columns[name] = SideColumn(kind, values)
+    return columns

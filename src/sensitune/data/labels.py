@@ -1,7 +1,7 @@
 """Lists, orders and encodes labels, and matches those that are spelled in several ways."""
 
 import math
-import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from sensitune.core.types import Array
-from sensitune.data.columns.cells import cell_text, objects
+from sensitune.data.columns.cells import cell_text, objects, spelling_key, usual_spellings
 from sensitune.data.columns.numbers import is_code
 from sensitune.data.corpus import Corpus
-from sensitune.data.wording import listed, note, quoted
+from sensitune.data.wording import note, renamings
 
 
 def label_order(label: Any) -> tuple[float, str]:
@@ -64,7 +64,7 @@ def loose_form(label: Any) -> str:
     number, text = label_order(label)
     if isfinite(number) and not is_code(text) and abs(number) < 1e15:
         return cell_text(number)
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".") or text
+    return spelling_key(text).removesuffix(".") or text
 
 
 def by_loose_form(labels: Iterable[Any]) -> dict[str, list[Any]]:
@@ -84,21 +84,34 @@ def match_labels(test: Corpus, train: Corpus) -> Corpus:
         found = exact.get(cell_text(label)) or loose.get(loose_form(label), [])
         if label not in known and len(found) == 1:
             matches[label] = found[0]
-    if not matches:
-        return test
-    targets = test.targets.tolist()
-    if test.task == "classification":
-        targets = list(map(matches.get, targets, targets))
-    elif test.task == "multilabel":
-        targets = [tuple(sorted(set(map(matches.get, own, own)), key=label_order)) for own in targets]
-    else:
-        targets = [tuple(s._replace(label=matches.get(s.label, s.label)) for s in spans) for spans in targets]
     findings = test.findings
-    if respelled := [old for old, new in matches.items() if cell_text(old) != cell_text(new)]:
+    if respelled := {old: new for old, new in matches.items() if cell_text(old) != cell_text(new)}:
         message = (
             "Test labels that differ from a training label only in case, spacing, a final full stop or the "
-            "way a number is written were read as that label: "
-            f"{listed(respelled, shown=lambda old: f'{quoted(old)} as {quoted(matches[old])}')}."
+            f"way a number is written were read as that label: {renamings(respelled)}."
         )
         findings += (note("labels_matched", message, "If they are other classes, give them other names."),)
-    return replace(test, targets=objects(targets), findings=findings)
+    return replace(_renamed(test, matches), findings=findings)
+
+
+def merge_spellings(corpus: Corpus) -> Corpus:
+    """Replace labels that differ only in case or spacing by the commonest of them."""
+    counts = {label: count for label, count in Counter(each_label(corpus)).items() if isinstance(label, str)}
+    if not (merged := {old: new for old, new in usual_spellings(counts).items() if old != new}):
+        return corpus
+    message = f"Labels that differ only in case or spacing were read as one: {renamings(merged)}."
+    finding = note("similar_labels", message, "If they are other classes, give them other names.")
+    return replace(_renamed(corpus, merged), findings=(*corpus.findings, finding))
+
+
+def _renamed(corpus: Corpus, names: dict[Any, Any]) -> Corpus:
+    if not names:
+        return corpus
+    targets = corpus.targets.tolist()
+    if corpus.task == "classification":
+        targets = list(map(names.get, targets, targets))
+    elif corpus.task == "multilabel":
+        targets = [tuple(sorted(set(map(names.get, own, own)), key=label_order)) for own in targets]
+    else:
+        targets = [tuple(s._replace(label=names.get(s.label, s.label)) for s in spans) for spans in targets]
+    return replace(corpus, targets=objects(targets))

@@ -4,9 +4,11 @@ from sensitune.core.errors import InputError
 
 DOCUMENT_CHARACTERS = 20_000_000
 SENTENCE_TOKENS = 1_000_000
-# Of a gzip, Excel or Parquet file, and of a JSON file that holds one value.
+# Of a gzip, zip, Excel, Parquet or Arrow file, and of a JSON file that holds one value.
 UNPACKED_BYTES = 1 << 30
-# Set by the JSON parser.
+ARCHIVED_FILES = 100_000
+YAML_CHARACTERS = 20_000_000
+# Of JSON, whose parser sets it, and of YAML.
 NESTING = 200
 CLASSES = 10_000
 COLUMNS = 100_000

@@ -1,12 +1,17 @@
 """Reads a training set or a test set, from a file or a folder, as a `Corpus`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from sensitune.core.errors import InputError
-from sensitune.core.types import TaskType
+from sensitune.core.types import Array, TaskType
 from sensitune.data.columns.cells import is_empty, is_nested, strings, with_lists_parsed
+from sensitune.data.columns.kinds import LABEL_NAMES
 from sensitune.data.columns.roles import Roles
 from sensitune.data.columns.targets import (
     combined_cells,
@@ -14,27 +19,33 @@ from sensitune.data.columns.targets import (
     labelled_rows,
     read_targets,
     target_array,
+    with_names,
     without_totals,
 )
 from sensitune.data.columns.times import shows_day_first
 from sensitune.data.corpus import Corpus, Layout, ReadOptions
 from sensitune.data.formats import read_tables
-from sensitune.data.formats.exports import from_export
+from sensitune.data.formats.exports import from_export, other_answers
 from sensitune.data.formats.tagged import is_tagged
 from sensitune.data.inputs import (
     field_groups,
+    learn_categories,
     named_like_training,
+    odd_cell_findings,
     read_documents,
     read_features,
     read_groups,
     read_ids,
+    read_side_columns,
+    read_split,
     read_texts,
     read_times,
+    side_kinds,
     text_column,
 )
-from sensitune.data.labels import each_label, match_labels
+from sensitune.data.labels import each_label, match_labels, merge_spellings
 from sensitune.data.source import name_of
-from sensitune.data.table import Request, Table, folded, join_tables
+from sensitune.data.table import ArrowCells, Request, Table, folded, join_tables
 from sensitune.data.wording import counted, listed, note, quoted
 
 # The column that the spans of tagged documents are put in.
@@ -42,24 +53,31 @@ _TAGS = "tagged spans"
 
 
 def read_corpus(path: Path | str, options: ReadOptions) -> Corpus:
-    table = _read_table(Path(path), Request(options, task=options.task))
+    """Read every labelled row. `apply_split` parts them as the file's own split column says."""
+    table = read_table(path, options)
     roles = Roles(table, options, {table.require(name, "--ignore") for name in options.ignore})
-    roles.taken |= set(table.find_all(options.group, options.time))
+    roles.taken |= {*table.find_all(options.group, options.time), *table.bookkeeping}
+    label_named = set(table.find_all(options.label, table.label)) | (set(table.columns) & LABEL_NAMES[0])
+    split = replace(roles, taken=roles.taken | label_named).split()
     text = table.require(options.text, "--text") if options.text else table.text
     tagged = None
     if not table.label and options.task in (None, "extraction"):
         tagged = _tagged_column(table, table.find(options.label) if options.label else text)
     text = tagged or text
-    roles.taken |= {text} if text else set()
-    label = _TAGS if tagged else _label_column(roles, options.label, options.task)
+    roles.taken |= set(filter(None, (text, split)))
+    label = _TAGS if tagged else _label_column(roles, options.label, options.task, options.label_names)
     if label == text:
         raise table.ask(f"cannot have {quoted(label)} as both the text and the label", "--label")
-    roles.taken.add(label)
-    task = "extraction" if tagged else options.task or table.task or infer_task(table, label)
+    roles.taken |= {label, *other_answers(table, label)}
+    task = "extraction" if tagged else options.task or table.task or _task(roles, label)
     if table.matrix is not None and task == "extraction":
         raise InputError(f"{table.source} has no text to extract fields from. Choose another --task.")
     if task == "extraction":
         text = text or roles.text()
+    elif text and not options.text and roles.stated.keys() - {label}:
+        # A column that the user gives a kind is wanted as an input, beside an export's text.
+        roles.taken = set(table.columns) - (roles.stated.keys() - {label}) - {text}
+        text = None
     layout = Layout(
         "text",
         label,
@@ -68,22 +86,54 @@ def read_corpus(path: Path | str, options: ReadOptions) -> Corpus:
         names=[name for name, cells in table.columns.items() if table.has_header or not is_empty(cells)],
         day_first=_day_first(roles),
         markup=table.markup or bool(text and _has_tags(table, text)),
+        label_names=list(options.label_names) or table.class_names.get(label, []),
+        encoding=table.encoding,
+        group=options.group and table.find(options.group),
+        time=options.time and table.find(options.time),
     )
-    corpus = _assemble(table, layout, task, options, roles)
+    side = side_kinds(roles, {label, text, layout.group, layout.time})
+    corpus = merge_spellings(_assemble(table, layout, task, options, roles, split, side))
     chosen = note("read", _description(corpus), "Choose otherwise with --task, --label or --text.")
     return replace(corpus, findings=(chosen, *corpus.findings))
+
+
+def apply_split(corpus: Corpus, test: Corpus | None) -> tuple[Corpus, Corpus | None]:
+    """Take the rows marked for testing out of the training data. They are the default test set."""
+    if corpus.split is None or not 0 < (marked := corpus.split == "test").sum() < len(corpus):
+        return corpus, test
+    rows = f"{corpus.source} marks {counted(int(marked.sum()), 'row')} for testing"
+    if test is None:
+        test = replace(corpus.take(np.flatnonzero(marked)), findings=())
+        message = (
+            f"{rows}. They are the test set, and the other {len(corpus) - len(test):,} are learned from."
+        )
+    else:
+        message = f"{rows}. They are not learned from, and the test set is {test.source}."
+    finding = note("split_column", message, "To split otherwise, leave that column out with --ignore.")
+    return replace(corpus.take(np.flatnonzero(~marked)), findings=(*corpus.findings, finding)), test
+
+
+def _task(roles: Roles, label: str) -> TaskType:
+    if kind := roles.stated.get(label) or roles.table.kinds.get(label):
+        return "regression" if kind == "number" else "classification"
+    return infer_task(roles.table, label)
 
 
 def read_test(path: Path | str, train: Corpus, options: ReadOptions) -> Corpus:
     """Read a test set as the training data was read. It may be in another format."""
     layout = train.layout
-    table = named_like_training(_read_table(Path(path), Request(options, layout, train.task)), layout)
+    # --category and --number have had their effect on the layout.
+    options = replace(options, category=(), number=())
+    table = named_like_training(read_table(path, options, train), layout)
     taken = set(table.find_all(*layout.columns, options.group, options.time))
+    split = Roles(table, options, taken | set(table.find_all(layout.label, *options.ignore))).split()
+    taken |= table.bookkeeping | {split or ""}
     text = table.text or (table.find(layout.text) if layout.text else None)
     tagged = _tagged_column(table, text) if train.task == "extraction" and not table.label else None
     names = filter(None, (options.label, table.label, layout.label))
     given = next((name for name in names if _label_columns(table, name)), None)
-    label = _TAGS if tagged else _label_column(Roles(table, options, taken | {text or ""}), given, train.task)
+    roles = Roles(table, options, taken | {text or ""})
+    label = _TAGS if tagged else _label_column(roles, given, train.task, layout.label_names)
     if layout.form == "text":
         text = tagged or text_column(table, layout, options, taken | {label})
     if text and table.has_header and not table.text and text != table.find(layout.text or text):
@@ -92,7 +142,15 @@ def read_test(path: Path | str, train: Corpus, options: ReadOptions) -> Corpus:
     # Offsets count the characters of the text as it is given.
     markup = bool(tagged) or table.markup or (layout.markup and train.task != "extraction")
     own = replace(layout, label=label, text=text, markup=markup)
-    test = match_labels(replace(_assemble(table, own, train.task, options, None), layout=layout), train)
+    side = {name: column.kind for name, column in train.side_columns.items()}
+    test = replace(_assemble(table, own, train.task, options, None, split, side), layout=layout)
+    if test.split is not None and 0 < len(marked := np.flatnonzero(test.split == "test")) < len(test):
+        message = (
+            f"{table.source} marks {counted(len(marked), 'row')} for testing, and only those are tested."
+        )
+        finding = note("split_column", message, "To test on all, leave that column out with --ignore.")
+        test = replace(test.take(marked), findings=(*test.findings, finding))
+    test = merge_spellings(match_labels(test, train))
     known, labels = dict.fromkeys(each_label(train)), dict.fromkeys(each_label(test))
     if train.task == "classification" and known.keys().isdisjoint(labels):
         raise InputError(
@@ -102,8 +160,11 @@ def read_test(path: Path | str, train: Corpus, options: ReadOptions) -> Corpus:
     return test
 
 
-def _read_table(path: Path, request: Request) -> Table:
-    return without_totals(from_export(join_tables(read_tables(path, request), name_of(path)), request))
+def read_table(path: Path | str, options: ReadOptions, train: Corpus | None = None) -> Table:
+    """Read all of a file's rows as raw cells, labelled or not. `train` is given for a test set."""
+    request = Request(options, train.layout, train.task) if train else Request(options, task=options.task)
+    table = join_tables(read_tables(Path(path), request), name_of(Path(path)))
+    return without_totals(from_export(table, request))
 
 
 def _has_tags(table: Table, name: str) -> bool:
@@ -130,16 +191,19 @@ def _label_columns(table: Table, given: str) -> list[str]:
     return [name for name in several if name] if all(several) else []
 
 
-def _label_column(roles: Roles, given: str | None, task: TaskType | None) -> str:
+def _label_column(roles: Roles, given: str | None, task: TaskType | None, names: Sequence[str]) -> str:
     table = roles.table
-    given = given or (None if table.label else ",".join(roles.indicator_columns()))
+    stated, given = given, given or table.label or ",".join(roles.indicator_columns())
     if given and len(columns := _label_columns(table, given)) > 1:
         roles.taken.update(columns)
         table.columns[given] = combined_cells(table, columns, task)
         return given
-    label = table.require(given, "--label") if given else table.label or roles.label()
-    table.columns[label] = with_lists_parsed(table.columns[label])
-    if task == "extraction" and given and not is_nested(table.columns[label]):
+    label = table.require(given, "--label") if given else roles.label()
+    cells = table.columns[label]
+    table.columns[label] = with_lists_parsed(strings(cells) if isinstance(cells, ArrowCells) else cells)
+    if task != "extraction":
+        table.columns[label] = with_names(table, label, table.class_names.get(label) or names)
+    if task == "extraction" and stated and not is_nested(table.columns[label]):
         table.columns[label] = combined_cells(table, [label], task)
     return label
 
@@ -150,7 +214,13 @@ def _day_first(roles: Roles) -> bool | None:
 
 
 def _assemble(
-    table: Table, layout: Layout, task: TaskType, options: ReadOptions, roles: Roles | None
+    table: Table,
+    layout: Layout,
+    task: TaskType,
+    options: ReadOptions,
+    roles: Roles | None,
+    split: str | None,
+    side: dict[str, Any],
 ) -> Corpus:
     """Build the corpus from the labelled rows. `roles` is given for training data, to choose its inputs."""
     label = layout.label or ""
@@ -163,19 +233,31 @@ def _assemble(
         texts = read_texts(table, layout.text, task)
     targets = read_targets(table, label, task, texts)
     rows = labelled_rows(table, targets, label)
-    ids = read_ids(table, layout)[rows]
+    positions = np.array(rows)
+    ids = read_ids(table, layout)[positions]
     if len(rows) < len(table):
         table, targets = table.take(rows), [targets[row] for row in rows]
+    values = target_array(targets, task)
     if roles:
-        layout = _with_inputs(layout, roles if roles.table is table else Roles(table, options, roles.taken))
+        layout = _with_inputs(layout, roles if roles.table is table else replace(roles, table=table), values)
     text = layout.text if layout.form == "text" else None
     inputs = read_texts(table, text, task) if text else read_features(table, layout)
-    corpus = Corpus(task, inputs, target_array(targets, task), ids, layout, source=table.source)
-    corpus = _with_splits(corpus, table, options, required=roles is not None)
-    return replace(corpus, findings=tuple(table.findings))
+    corpus = Corpus(
+        task,
+        inputs,
+        values,
+        ids,
+        layout,
+        source=table.source,
+        split=read_split(table, split) if split else None,
+        file_rows=positions,
+        side_columns=read_side_columns(table, side, layout.day_first),
+    )
+    corpus = _with_groups_and_times(corpus, table, options, required=roles is not None)
+    return replace(corpus, findings=(*table.findings, *odd_cell_findings(table.odd_cells)))
 
 
-def _with_inputs(layout: Layout, roles: Roles) -> Layout:
+def _with_inputs(layout: Layout, roles: Roles, targets: Array) -> Layout:
     if (matrix := roles.table.matrix) is not None:
         first = 0 if (matrix.indices == 0).any() else 1
         return replace(layout, form="matrix", first_index=first, width=matrix.shape[1] - first)
@@ -184,10 +266,11 @@ def _with_inputs(layout: Layout, roles: Roles) -> Layout:
     kinds = roles.inputs(layout.label)
     if list(kinds.values()) in (["text"], ["category"]):
         return replace(layout, text=next(iter(kinds)))
-    return replace(layout, form="table", columns=kinds)
+    kinds = roles.with_codes(kinds, targets)
+    return replace(layout, form="table", columns=kinds, categories=learn_categories(roles.table, kinds))
 
 
-def _with_splits(corpus: Corpus, table: Table, options: ReadOptions, *, required: bool) -> Corpus:
+def _with_groups_and_times(corpus: Corpus, table: Table, options: ReadOptions, *, required: bool) -> Corpus:
     """Add the groups and the times. A test set may lack their columns, since it is never split."""
     groups = times = None
     if group := options.group:
@@ -211,4 +294,5 @@ def _description(corpus: Corpus) -> str:
         kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(layout.columns.values()).items())
         inputs = f"{counted(len(layout.columns), 'column')} ({kinds}): {listed(layout.columns)}"
     labels = "the tags in the markup" if layout.label == _TAGS else f"the label in {quoted(layout.label)}"
-    return f"{corpus.source}: {counted(len(corpus), 'row')} for {corpus.task}, with {labels} and {inputs}."
+    source = f"{corpus.source} ({layout.encoding.upper()})" if layout.encoding else corpus.source
+    return f"{source}: {counted(len(corpus), 'row')} for {corpus.task}, with {labels} and {inputs}."

@@ -12,7 +12,7 @@ import numpy as np
 from sensitune.core.spans import Span
 from sensitune.core.types import Array, State
 from sensitune.data.columns.cells import cell_text, first_seen_codes, objects, strings
-from sensitune.data.corpus import ROW_ARRAYS, Corpus, Inputs, Layout, is_frame, is_sparse
+from sensitune.data.corpus import ROW_ARRAYS, Corpus, Inputs, Layout, SideColumn, is_frame, is_sparse
 from sensitune.data.units import row_keys
 
 
@@ -23,6 +23,10 @@ def corpus_state(corpus: Corpus) -> State:
         "source": corpus.source,
         "findings": list(corpus.findings),
         "inputs": _inputs_state(corpus.inputs),
+        "side_columns": [
+            {"name": name, "kind": own.kind, **_values_state(own.values)}
+            for name, own in corpus.side_columns.items()
+        ],
         **{name: _values_state(values) for name, values in corpus.row_arrays().items()},
     }
 
@@ -39,6 +43,7 @@ def corpus_from_state(state: State) -> Corpus:
         layout=Layout(**state["layout"]),
         source=state["source"],
         findings=tuple(state["findings"]),
+        side_columns={s["name"]: SideColumn(s["kind"], _values(s)) for s in state.get("side_columns", ())},
         **columns,
     )
 

@@ -2,19 +2,63 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from typing import Any, Self
+
+import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.summary import Finding
-from sensitune.core.types import TaskType
+from sensitune.core.types import Array, TaskType
 from sensitune.data import limits
-from sensitune.data.corpus import Layout, ReadOptions
+from sensitune.data.corpus import ColumnKind, Layout, ReadOptions
 from sensitune.data.wording import listed, note, quoted, warning
 
-# A list of strings or of JSON values, or an array of numbers.
+# A list of strings or of JSON values, an array of numbers, or `ArrowCells`.
 Cells = Any
+
+
+class ArrowCells(Sequence[str]):
+    """Keeps a long column of strings in Arrow, which is much quicker than a Python string for each cell."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(chunk.to_pylist() for chunk in self.array.chunks)
+
+    def __getitem__(self, rows: Any) -> Any:
+        if not isinstance(rows, slice):
+            return self.array[rows].as_py()
+        start, stop, step = rows.indices(len(self))
+        cells, passed = [], 0
+        # Arrow would first copy the chunks into one.
+        for chunk in self.array[start:stop].chunks:
+            cells += chunk[-passed % step :: step].to_pylist()
+            passed += len(chunk)
+        return cells
+
+    @cached_property
+    def factorized(self) -> tuple[Array, list[str]]:
+        chunks = self.array.dictionary_encode().chunks
+        return np.concatenate([chunk.indices.to_numpy() for chunk in chunks]), chunks[
+            -1
+        ].dictionary.to_pylist()
+
+    def floats(self, gaps: set[str]) -> Array:
+        """Convert to numbers, with NaN for the texts in `gaps`, or raise `ValueError`."""
+        import pyarrow as pa
+        from pyarrow import compute
+
+        missing = pa.array(gaps, pa.string())
+        chunks = (compute.if_else(compute.is_in(chunk, missing), None, chunk) for chunk in self.array.chunks)
+        return np.concatenate([chunk.cast(pa.float64()).to_numpy(zero_copy_only=False) for chunk in chunks])
 
 
 def folded(name: str) -> str:
@@ -54,7 +98,19 @@ class Table:
     task: TaskType | None = None
     markup: bool = False
     matrix: Any = None
+    kinds: dict[str, ColumnKind] = field(default_factory=dict)
+    # The names that a column's numbers stand for.
+    class_names: dict[str, list[str]] = field(default_factory=dict)
+    # Columns that could each be the label, and an annotation tool's own columns, which are no inputs.
+    label_choices: list[str] = field(default_factory=list)
+    bookkeeping: set[str] = field(default_factory=set)
+    # Offsets are expected to count UTF-16 units.
+    utf16: bool = False
+    # None for UTF-8 and for binary formats.
+    encoding: str | None = None
     findings: list[Finding] = field(default_factory=list)
+    # By a finding's code and a column, the number of cells that it concerns and where the first is.
+    odd_cells: dict[tuple[str, str], tuple[int, str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -67,6 +123,11 @@ class Table:
 
     def warn(self, code: str, message: str, remedy: str) -> None:
         self.findings.append(warning(code, message, remedy))
+
+    def count_odd(self, code: str, name: str, rows: Sequence[int]) -> None:
+        if len(rows):
+            count, first = self.odd_cells.get((code, name), (0, self.where(rows[0])))
+            self.odd_cells[code, name] = count + len(rows), first
 
     def find(self, name: str) -> str | None:
         """Return the column with this name in any letter case, at this position, or at this dotted path."""
@@ -103,7 +164,7 @@ class Table:
     def take(self, rows: list[int]) -> Self:
         return replace(
             self,
-            columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()},
+            columns={name: _taken(cells, rows) for name, cells in self.columns.items()},
             places=[self.places[row] for row in rows],
             matrix=None if self.matrix is None else self.matrix[rows],
         )
@@ -120,9 +181,9 @@ def join_tables(parts: Iterable[Table], source: str) -> Table:
         limits.require_table_size(source, len(places) + len(part), len(columns | part.columns))
         for name in part.columns:
             if name not in columns:
-                columns[name] = [None] * len(places)
-        for name, cells in columns.items():
-            cells.extend(part.columns.get(name) or [None] * len(part))
+                columns[name] = [[None] * len(places)] if places else []
+        for name, pieces in columns.items():
+            pieces.append(part.columns.get(name) or [None] * len(part))
         places.extend(part.places)
         findings.extend(finding for finding in part.findings if finding not in findings)
         matrices += [] if part.matrix is None else [part.matrix]
@@ -135,4 +196,21 @@ def join_tables(parts: Iterable[Table], source: str) -> Table:
         for matrix in matrices:
             matrix.resize(matrix.shape[0], width)
         part.matrix = sparse.vstack(matrices, format="csr")
+    columns = {name: _joined(columns.pop(name)) for name in list(columns)}
     return replace(part, columns=columns, places=places, findings=findings)
+
+
+def _taken(cells: Cells, rows: list[int]) -> Cells:
+    return (
+        ArrowCells(cells.array.take(rows)) if isinstance(cells, ArrowCells) else [cells[row] for row in rows]
+    )
+
+
+def _joined(pieces: list[Cells]) -> Cells:
+    plain = [piece for piece in pieces if not isinstance(piece, ArrowCells)]
+    if len(plain) == len(pieces) or not all(set(map(type, piece)) <= {str} for piece in plain):
+        return list(chain.from_iterable(pieces))
+    import pyarrow as pa
+
+    chunks = (piece.array.chunks if isinstance(piece, ArrowCells) else [piece] for piece in pieces)
+    return ArrowCells(pa.chunked_array(list(chain.from_iterable(chunks)), pa.string()))

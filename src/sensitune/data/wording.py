@@ -28,6 +28,10 @@ def listed(values: Iterable[Any], most: int = 8, shown: Callable[[Any], str] = q
     return ", ".join(map(shown, values[:most])) + more
 
 
+def renamings(names: dict[Any, Any]) -> str:
+    return listed(names, shown=lambda old: f"{quoted(old)} as {quoted(names[old])}")
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 

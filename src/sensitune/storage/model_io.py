@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from sensitune.core.errors import InputError
+from sensitune.core.summary import Finding
 from sensitune.core.types import State
 from sensitune.core.version import RUN_FORMAT
 from sensitune.data.corpus import Inputs, Layout, ReadOptions
@@ -109,20 +110,24 @@ class SavedModel:
     def predict(self, inputs: Inputs) -> Any:
         return self.task.calibrate(self.predictor.predict(inputs), self.calibration)
 
-    def json_lines(self, source: Path, options: ReadOptions) -> Iterator[str]:
-        """Predict a file, and yield a batch of JSON Lines at a time."""
-        for ids, predictions in self._batches(source, options):
+    def json_lines(self, source: Path, options: ReadOptions, findings: list[Finding]) -> Iterator[str]:
+        """Predict a file, and yield a batch of JSON Lines at a time. Warnings are added to `findings`."""
+        for ids, predictions in self._batches(source, options, findings):
             yield prediction_lines(line_starts(ids), self.task, self.labels, predictions)
 
-    def table_rows(self, source: Path, options: ReadOptions) -> Iterator[list[list[Any]]]:
+    def table_rows(
+        self, source: Path, options: ReadOptions, findings: list[Finding]
+    ) -> Iterator[list[list[Any]]]:
         """Predict a file, and yield a table's header and then a batch of its rows at a time."""
         yield [["id", *self.task.table_columns]]
-        for ids, predictions in self._batches(source, options):
+        for ids, predictions in self._batches(source, options, findings):
             answers = zip(ids, self.task.decode(predictions, self.labels), strict=True)
             yield [[name, *cells] for name, answer in answers for cells in self.task.table_rows(answer)]
 
-    def _batches(self, source: Path, options: ReadOptions) -> Iterator[tuple[Any, Any]]:
-        for batch in stream_inputs(source, self.task.name, self.layout, options):
+    def _batches(
+        self, source: Path, options: ReadOptions, findings: list[Finding]
+    ) -> Iterator[tuple[Any, Any]]:
+        for batch in stream_inputs(source, self.task.name, self.layout, options, findings):
             predictions = self.predict(batch.inputs)
             yield batch.ids, predictions.moved(batch.source_span) if batch.source_offsets else predictions
 

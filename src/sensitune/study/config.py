@@ -26,6 +26,7 @@ def _as_names(value: Any) -> Any:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
+Names = Annotated[list[str], BeforeValidator(_as_list)]
 Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
 Real = Annotated[float, BeforeValidator(_not_a_truth_value)]
 
@@ -80,9 +81,13 @@ class Config(_Validated):
     group: str | None = None
     time: str | None = None
     sheet: str | None = None
-    ignore: Annotated[list[str], BeforeValidator(_as_list)] = Field(
-        default=[], description="a list of column names"
+    encoding: str | None = None
+    category: Names = Field(default=[], description="a list of column names")
+    number: Names = Field(default=[], description="a list of column names")
+    label_names: Annotated[list[str], BeforeValidator(_as_names)] = Field(
+        default=[], description="a list of names, in the order of their numbers"
     )
+    ignore: Names = Field(default=[], description="a list of column names")
     # "module:name" or, from Python, the object itself.
     model: Any = None
     family: Annotated[list[str] | None, BeforeValidator(_as_names)] = Field(

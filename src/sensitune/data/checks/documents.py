@@ -1,25 +1,32 @@
 """Checks for empty, very long and garbled texts, and for overlapping spans."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from sensitune.core.spans import Span
 from sensitune.core.summary import Finding
-from sensitune.data.columns.cells import strings
+from sensitune.data.columns.cells import GARBLED_REMEDY, garbled_rows, strings
 from sensitune.data.corpus import Corpus
 from sensitune.data.wording import counted, documents, note, warning
 
 # About 50 pages.
 _LONG_CHARACTERS = 100_000
-# What is left of a text that some program took for Western European: "Ã©" for "é", or runs like "Ïðèâåò".
-_GARBLED = re.compile("Ã[\xa1-\xbf]|â€|[\xa1-\xff\u0152-\u0192]{5}")
 
 
 def check_documents(train: Corpus, test: Corpus | None) -> Iterator[Finding]:
     for corpus, name in ((train, "the training data"), (test, "the test set")):
-        if corpus is not None and corpus.layout.form == "text":
-            yield from _check_texts(corpus, name)
+        if corpus is not None:
+            yield from _garbled(corpus, name)
+            yield from _check_texts(corpus, name) if corpus.layout.form == "text" else ()
+
+
+def _garbled(corpus: Corpus, name: str) -> Iterator[Finding]:
+    columns = [strings(corpus.inputs)] if corpus.layout.form == "text" else []
+    if corpus.layout.form == "table":
+        columns = [column.to_numpy() for _, column in corpus.inputs.items() if column.dtype.kind == "O"]
+    if rows := next(filter(None, map(garbled_rows, [*columns, corpus.targets])), None):
+        message = f"Texts in {name} look garbled, such as {documents(corpus.ids, rows[:1])}."
+        yield warning("garbled_text", message, GARBLED_REMEDY)
 
 
 def _check_texts(corpus: Corpus, name: str) -> Iterator[Finding]:
@@ -36,15 +43,6 @@ def _check_texts(corpus: Corpus, name: str) -> Iterator[Finding]:
             f"{counted(len(long), 'long document')} in {name}, of over {_LONG_CHARACTERS:,} characters: "
             f"{documents(corpus.ids, long)}.",
             "They are used whole. Split any that holds several documents.",
-        )
-    wide = [row for row, text in enumerate(texts) if not text.isascii()]
-    judged = wide[:: len(wide) // 200 + 1]
-    garbled = [row for row in judged if (run := _GARBLED.search(texts[row][:500])) and len(set(run[0])) > 1]
-    if len(garbled) > max(2, len(judged) / 10):
-        yield warning(
-            "garbled_text",
-            f"Texts in {name} look garbled, such as {documents(corpus.ids, garbled[:1])}.",
-            'The file may mix encodings. Export it again as UTF-8 (in Excel, "CSV UTF-8").',
         )
     spans = corpus.targets if corpus.task == "extraction" else ()
     if overlapping := [row for row, own in enumerate(spans) if len(own) > 1 and _overlap(own)]:

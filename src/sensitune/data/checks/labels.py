@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from math import sqrt
+from math import inf, sqrt
 
 import numpy as np
 
@@ -36,7 +36,8 @@ def check_classes(train: Corpus, test: Corpus | None) -> Iterator[Finding]:
             f"Rare, with under {_FEW_EXAMPLES} training examples: {counted(len(rare), *nouns)}, {shown}.",
             "Label more of them, or merge them with others. Their scores say little until then.",
         )
-    if alike := [forms for forms in by_loose_form(labels).values() if len(forms) > 1]:
+    words = [label for label in labels if label_order(label)[0] == inf]
+    if alike := [forms for forms in by_loose_form(words).values() if len(forms) > 1]:
         shown = "; ".join(" and ".join(map(quoted, forms[:4])) for forms in alike[:5])
         yield warning(
             "similar_labels",
@@ -56,19 +57,7 @@ def check_classes(train: Corpus, test: Corpus | None) -> Iterator[Finding]:
                 f"Not in the test set, so not judged: {counted(len(untested), *nouns)}, {listed(untested)}."
             )
             yield note("untested_labels", message, "Add test examples of them.")
-    yield from _similar_values(train)
     yield from _test_size(train, test, len(labels))
-
-
-def _similar_values(train: Corpus) -> Iterator[Finding]:
-    kinds = {} if train.layout.raw else train.layout.columns
-    seen = {name: train.inputs[name].dropna().unique()[:1000] for name in kinds if kinds[name] == "category"}
-    if columns := [name for name, own in seen.items() if len(by_loose_form(own)) < len(own)]:
-        yield note(
-            "similar_values",
-            f"Categories that differ only in case, spacing or a final full stop, in {listed(columns)}.",
-            "They count as different. If they mean the same, spell them in one way.",
-        )
 
 
 def _test_size(train: Corpus, test: Corpus | None, classes: int) -> Iterator[Finding]:

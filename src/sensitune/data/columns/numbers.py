@@ -12,8 +12,8 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Array
-from sensitune.data.columns.cells import first_seen_codes, sample, stripped
-from sensitune.data.table import Table
+from sensitune.data.columns.cells import factorize, is_spreadsheet_error, sample, stripped
+from sensitune.data.table import ArrowCells, Cells, Table
 from sensitune.data.wording import quoted
 
 _MISSING = re.compile(r"(?i)|n/?a|n\.a\.?|nan|none|null|nil|missing|<na>|\\n|[-–—?.]+|#[a-z/0]+[!?]?")
@@ -37,7 +37,7 @@ class Numbers(NamedTuple):
 
 
 def is_missing(text: str) -> bool:
-    return _MISSING.fullmatch(text) is not None
+    return _MISSING.fullmatch(text) is not None or (text[0] in "#E" and is_spreadsheet_error(text))
 
 
 def is_code(text: str) -> bool:
@@ -66,9 +66,9 @@ def read_numbers(table: Table, name: str) -> Numbers:
     doubtful = dotted and all(map(_EITHER_MARK.fullmatch, dotted))
     if "_" not in "".join(texts) and not (doubtful and _decimal_mark(table, name, dotted[:1]) == ","):
         with suppress(ValueError, TypeError, OverflowError):
-            if (values := np.array(cells, dtype=np.float64)).ndim == 1:
-                return Numbers(values, [])
-    codes, distinct = first_seen_codes(stripped(cells))
+            return Numbers(_plain_floats(cells, {"", "NA", *filter(is_missing, set(texts))}), [])
+    codes, distinct = factorize(cells)
+    distinct = stripped(distinct)
     matches = [_match(text) for text in distinct]
     mark = _decimal_mark(table, name, [match["digits"] for match in matches if match])
     # Numbers in several units cannot be compared.
@@ -82,6 +82,13 @@ def read_numbers(table: Table, name: str) -> Numbers:
     percents = all("%" in match[0] for match in matches if match)
     values = np.array(found, dtype=np.float64) / (100 if percents else 1)
     return Numbers(values[codes], np.flatnonzero(strays).tolist())
+
+
+def _plain_floats(cells: Cells, gaps: set[str]) -> Array:
+    """Convert numbers that need no parsing of ours, with NaN for the texts in `gaps`, or raise an error."""
+    if isinstance(cells, ArrowCells):
+        return cells.floats(gaps)
+    return np.array(list(map(dict.fromkeys(gaps).get, cells, cells)), dtype=np.float64)
 
 
 def _match(text: str) -> re.Match[str] | None:

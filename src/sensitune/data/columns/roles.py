@@ -1,22 +1,37 @@
 """Chooses the label, the identifier and the input columns of the training data."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from itertools import chain
+
+import numpy as np
 
 from sensitune.core.errors import InputError
-from sensitune.data.columns.cells import clean_texts, sample, stripped
+from sensitune.core.types import Array
+from sensitune.data.columns.cells import (
+    WHOLE_NUMBER,
+    clean_texts,
+    factorize,
+    first_seen_codes,
+    is_nested,
+    sample,
+    stripped,
+)
 from sensitune.data.columns.kinds import (
     LABEL_NAMES,
     METADATA_NAMES,
+    MOST_CODES,
     Content,
+    acts_as_code,
     content_of,
     is_id_name,
     is_row_id_name,
     is_unnamed,
 )
-from sensitune.data.columns.numbers import mostly_numbers
+from sensitune.data.columns.numbers import is_missing, mostly_numbers, read_numbers
 from sensitune.data.corpus import ColumnKind, ReadOptions
-from sensitune.data.table import Table, folded
+from sensitune.data.table import Cells, Table, folded
 from sensitune.data.wording import listed, quoted
 
 _KINDS: dict[Content, ColumnKind] = {
@@ -28,12 +43,18 @@ _KINDS: dict[Content, ColumnKind] = {
 _REASONS = {"identifier": "identifiers", "nested": "lists or objects", "empty": "empty"}
 _ABOUT_THE_TEXT = "notes about the text"
 _REMEDIES = {
-    "identifiers": "To keep rows that share one on one side of every split, name it with --group.",
+    "identifiers": "Name one with --group to keep its rows together, or use it with --category or --number.",
     "lists or objects": "To learn from them, give each value a column of its own.",
     "empty": "Fill them, or remove them.",
-    _ABOUT_THE_TEXT: "To learn from one, give it another name. To split by one, use --group or --time.",
+    _ABOUT_THE_TEXT: "Learn from one with --category or --number, or split by it with --group or --time.",
 }
 _FEW_CLASSES = 20
+_ROWS_FOR_CODES = 10_000
+SPLIT_MARKS = {
+    "": "", "train": "train", "training": "train", "test": "test", "testing": "test", "holdout": "test",
+    "validation": "validation", "valid": "validation", "val": "validation", "dev": "validation",
+    "eval": "validation",
+}  # fmt: skip
 
 
 @dataclass
@@ -45,12 +66,30 @@ class Roles:
     taken: set[str] = field(default_factory=set)
 
     @cached_property
+    def stated(self) -> dict[str, ColumnKind]:
+        """Return the kinds that the user gave with --category and --number."""
+        categories = {self.table.require(name, "--category") for name in self.options.category}
+        numbers = {self.table.require(name, "--number") for name in self.options.number}
+        if both := sorted(categories & numbers):
+            raise InputError(f"{listed(both)} is named by both --category and --number. Keep one of them.")
+        return {name: "number" if name in numbers else "category" for name in categories | numbers}
+
+    @cached_property
     def contents(self) -> dict[str, Content]:
-        return {name: content_of(name, cells) for name, cells in self.table.columns.items()}
+        given = self.table.kinds | self.stated
+        return {
+            name: given.get(name) or content_of(name, cells) for name, cells in self.table.columns.items()
+        }
 
     def label(self) -> str:
         """Find the label column, where neither the user nor the format names it."""
         table = self.table
+        if len(choices := [n for n in table.label_choices if n not in self.taken - table.bookkeeping]) > 1:
+            raise InputError(
+                f"{table.source} may have its label in {listed(choices)}. Choose one with --label."
+            )
+        if choices:
+            return choices[0]
         free = [name for name in table.columns if name not in self.taken]
         present = {folded(name) for name in free}
         for tier in LABEL_NAMES:
@@ -121,7 +160,14 @@ class Roles:
         return None
 
     def _is_metadata(self, name: str) -> bool:
-        return folded(name) in METADATA_NAMES or self.contents[name] == "date"
+        """Return whether a column is a date, or is named as a note and holds no text or measurement."""
+        content = self.contents[name]
+        if name in self.stated or folded(name) not in METADATA_NAMES:
+            return content == "date"
+        filled = list(filter(None, stripped(part := sample(self.table.columns[name]))))
+        if content == "text":
+            return len(filled) < len(part) / 5
+        return content != "number" or not _has_fractions(filled)
 
     def identifier(self) -> str | None:
         named = [name for name in self.table.columns if is_id_name(name) and not is_unnamed(name)]
@@ -206,12 +252,63 @@ class Roles:
 
     def _text_alone(self, kinds: dict[str, ColumnKind], label: str) -> dict[str, ColumnKind]:
         """Leave out one or two columns of words beside "text", which new documents seldom have."""
-        texts = [name for name in kinds if folded(name) == "text"]
-        if len(texts) != 1 or not 1 < len(kinds) <= 3 or "number" in kinds.values():
+        others = [name for name in kinds if folded(name) != "text"]
+        words = [name for name in others if kinds[name] == "category" and name not in self.stated]
+        words = [name for name in words if not mostly_numbers(stripped(sample(self.table.columns[name])))]
+        if len(kinds) - len(others) != 1 or not 0 < len(others) <= 2 or words != others:
             return kinds
+        message = f"The text alone is learned from, not {listed(others)}."
         self.table.warn(
-            "columns_left_out",
-            f"The text alone is learned from, not {listed(name for name in kinds if name != texts[0])}.",
-            f"To learn from every column, give --label {quoted(label)}.",
+            "columns_left_out", message, f"To learn from every column, give --label {quoted(label)}."
         )
-        return {texts[0]: "text"}
+        return {name: "text" for name in kinds if name not in others}
+
+    def with_codes(self, kinds: dict[str, ColumnKind], targets: Array) -> dict[str, ColumnKind]:
+        """Make categories of the columns of whole numbers that act as codes, and name all such columns."""
+        step, columns = len(targets) // _ROWS_FOR_CODES + 1, self.table.columns
+        outcomes, codes = cache(lambda: _outcomes(targets[::step])), []
+        for name in (name for name in kinds if name not in self.stated and name not in self.table.kinds):
+            few = list(dict.fromkeys(stripped(columns[name][:200])))
+            if kinds[name] == "category" and mostly_numbers(few):
+                codes.append(name)
+            elif self.contents[name] == "number" and len(few) <= MOST_CODES and not _has_fractions(few):
+                part = replace(self.table, columns=columns | {name: columns[name][::step]})
+                codes += [name] if acts_as_code(read_numbers(part, name).values, outcomes()) else []
+        if codes:
+            message = f"Numbers read as codes of categories, not as amounts: {listed(codes)}."
+            self.table.note("codes", message, "Name a column of amounts with --number.")
+        return {name: "category" if name in codes else kind for name, kind in kinds.items()}
+
+    def split(self) -> str | None:
+        """Find the column that marks rows for training or testing: by its name, or by having both marks."""
+        for name in (name for name in self.table.columns if name not in self.taken | set(self.stated)):
+            cells = self.table.columns[name]
+            if folded(name) != "split" and not _marks(cells[:20]) <= SPLIT_MARKS.keys():
+                continue
+            found = _marks(factorize(cells)[1]) if not is_nested(cells) else set()
+            sides = {SPLIT_MARKS.get(mark) for mark in found} - {""}
+            if (
+                sides != {None}
+                if folded(name) == "split"
+                else None not in sides and {"train", "test"} <= sides
+            ):
+                return name
+        return None
+
+
+def _marks(cells: Cells) -> set[str]:
+    return {text.lower() for text in stripped(cells)}
+
+
+def _outcomes(targets: Array) -> Array:
+    """Return a boolean column for each common label, or for amounts one that is true above the median."""
+    if targets.dtype.kind == "f":
+        return (targets > np.median(targets))[:, None]
+    codes, distinct = first_seen_codes(targets.tolist())
+    members = [target if isinstance(target, tuple) else (target,) for target in distinct]
+    common = Counter(chain.from_iterable(members[code] for code in sample(codes))).most_common(_FEW_CLASSES)
+    return np.array([[label in own for label, _ in common] for own in members], dtype=bool)[codes]
+
+
+def _has_fractions(texts: list[str]) -> bool:
+    return not all(WHOLE_NUMBER.fullmatch(text) or is_missing(text) for text in texts)

@@ -1,8 +1,12 @@
 """Parses gold spans and field values, in the shapes that annotation tools give them."""
 
-from collections.abc import Iterator
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
+from unicodedata import combining, is_normalized, normalize
 
 from sensitune.core.errors import InputError
 from sensitune.core.spans import Span
@@ -14,6 +18,7 @@ _START_KEYS = ("start", "start_offset", "begin")
 _END_KEYS = ("end", "end_offset")
 _LABEL_KEYS = ("label", "labels", "entity", "type", "tag", "field")
 _SHAPES = 'Write spans as {"start": 0, "end": 5, "label": "name"}, or values as {"name": "Alice"}.'
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 def is_annotation(cell: Any) -> bool:
@@ -25,12 +30,87 @@ def is_annotation(cell: Any) -> bool:
 
 def span_targets(table: Table, name: str, texts: list[str]) -> list[Any]:
     targets: list[Any] = []
-    for row, (cell, text) in enumerate(zip(table.columns[name], texts, strict=True)):
+    cells = _in_characters(table.columns[name], texts, expect_utf16=table.utf16)
+    for row, (cell, text) in enumerate(zip(cells, texts, strict=True)):
         try:
             targets.append(None if cell is None or cell == "" else _in_order(_spans(cell, text)))
         except InputError as fault:
             raise InputError(f"{table.where(row)}: {fault}") from None
     return targets
+
+
+def _in_characters(cells: list[Any], texts: list[str], *, expect_utf16: bool) -> list[Any]:
+    """Convert offsets that count UTF-16 units, in which an emoji is two, or accented letters as one.
+
+    The expected way of counting holds for the whole file, unless another cuts far fewer words in two.
+    """
+    rows = [row for row, text in enumerate(texts) if not text.isascii() and isinstance(cells[row], list)]
+    rows = [row for row in rows if _ASTRAL.search(texts[row]) or not is_normalized("NFC", texts[row])]
+    ways = [_from_utf16, _as_given] if expect_utf16 else [_as_given, _from_utf16]
+    (expected, usual), *others = (_converted(cells, texts, rows, way) for way in (*ways, _from_composed))
+    fewest, other = min(others, key=lambda reading: reading[0])
+    return other if expected > max(4 * fewest, 1) else usual
+
+
+def _converted(
+    cells: list[Any], texts: list[str], rows: list[int], way: Callable[[str, int], int]
+) -> tuple[int, list[Any]]:
+    """Return how many ends of spans in these rows fit badly once converted, and the converted cells."""
+    misfits, converted = 0, list(cells)
+    for row in rows:
+        converted[row] = list(cells[row])
+        for position, item in enumerate(map(_as_object, cells[row])):
+            start, end = _first(item, _START_KEYS), _first(item, _END_KEYS)
+            # A span that quotes its text is placed by that.
+            if type(start) is type(end) is int and not item.get("text"):
+                start, end = way(texts[row], start), way(texts[row], end)
+                converted[row][position] = item | {"start": start, "end": end}
+                misfits += _misfits(texts[row], start, end)
+    return misfits, converted
+
+
+def _as_given(text: str, offset: int) -> int:
+    return offset
+
+
+def _from_composed(text: str, offset: int) -> int:
+    """Convert an offset that was counted before the text's accents were split from their letters."""
+    starts = _letter_starts(text)
+    return starts[offset] if 0 <= offset < len(starts) else offset
+
+
+@lru_cache(1)
+def _letter_starts(text: str) -> list[int]:
+    starts = [at for at, char in enumerate(text) if not combining(char)]
+    return [*starts, len(text)] if len(starts) == len(normalize("NFC", text)) else []
+
+
+def _from_utf16(text: str, offset: int) -> int:
+    return offset - bisect_right(_pair_ends(text), offset)
+
+
+@lru_cache(1)
+def _pair_ends(text: str) -> list[int]:
+    """Return where each character of two UTF-16 units ends, in such units."""
+    return [match.end() + count for count, match in enumerate(_ASTRAL.finditer(text), 1)]
+
+
+def _misfits(text: str, start: int, end: int) -> int:
+    """Count the ends of a span that lie outside the text, inside a word, or on a space."""
+    if not 0 <= start < end <= len(text):
+        return 2
+    inner = [at for at in (start, end) if 0 < at < len(text)]
+    cuts = sum(text[at - 1 : at + 1].isalnum() or combining(text[at]) > 0 for at in inner)
+    return cuts + text[start].isspace() + text[end - 1].isspace()
+
+
+def _as_object(item: Any) -> dict[Any, Any]:
+    """Return a span in any of its shapes as a dictionary, which is empty for what is no span."""
+    if isinstance(item, Span):
+        return item._asdict() | {"normalised": True}
+    if isinstance(item, list | tuple) and len(item) == 3:
+        return dict(zip(("start", "end", "label"), item, strict=True))
+    return item if isinstance(item, dict) else {}
 
 
 def _in_order(spans: list[Span]) -> tuple[Span, ...]:
@@ -65,13 +145,9 @@ def _first(item: dict[Any, Any], keys: tuple[str, ...]) -> Any:
     return next((item[key] for key in keys if item.get(key) is not None), None)
 
 
-def _item_spans(item: Any, text: str) -> Iterator[Span]:
-    if isinstance(item, Span):
-        item = item._asdict() | {"normalised": True}
-    elif isinstance(item, list | tuple) and len(item) == 3:
-        item = dict(zip(("start", "end", "label"), item, strict=True))
-    if not isinstance(item, dict):
-        raise InputError(f"{quoted(item)} is not a span. {_SHAPES}")
+def _item_spans(written: Any, text: str) -> Iterator[Span]:
+    if not (item := _as_object(written)):
+        raise InputError(f"{quoted(written)} is not a span. {_SHAPES}")
     given = _first(item, _LABEL_KEYS)
     labels = clean_texts(given if isinstance(given, list) else [given])
     start, end = _first(item, _START_KEYS), _first(item, _END_KEYS)
@@ -103,10 +179,8 @@ def _whole(number: Any) -> int:
 def _placed(start: int, end: int, text: str, quote: Any) -> tuple[int, int]:
     """Check the offsets against the text, and move them past spaces that were selected with the words."""
     if isinstance(quote, str) and quote and (end > len(text) or _bare(text[start:end]) != _bare(quote)):
-        # Tools that run in a browser count UTF-16 units.
-        units = text.encode("utf-16-le", "surrogatepass")
-        first, last = (len(units[: 2 * max(n, 0)].decode("utf-16-le", "surrogatepass")) for n in (start, end))
-        if start >= 0 and 2 * end <= len(units) and _bare(text[first:last]) == _bare(quote):
+        first, last = _from_utf16(text, start), _from_utf16(text, end)
+        if first >= 0 and last <= len(text) and _bare(text[first:last]) == _bare(quote):
             start, end = first, last
         elif 0 <= start <= end <= len(text):
             raise InputError(

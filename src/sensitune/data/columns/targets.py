@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,14 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.types import Array, TaskType
 from sensitune.data.columns.cells import (
+    WHOLE_NUMBER,
     cell_text,
     clean_texts,
     is_empty,
     is_nested,
+    is_spreadsheet_error,
     objects,
+    sample,
     strings,
     stripped,
 )
@@ -26,55 +31,105 @@ from sensitune.data.wording import counted, listed, quoted
 MOST_CLASS_NUMBERS = 20
 FEWEST_REGRESSION_NUMBERS = 1001
 _SEPARATORS = "|;,#"
-_WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:\.0)?")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|totaal|totale|合计|合計|итого", re.IGNORECASE)
+_SHAPE = re.compile(
+    r"(?s)(?P<code>0[0-9]+)|(?P<whole>[-+]?[0-9]+(?:\.0)?)|(?P<fraction>[-+]?[0-9]*\.[0-9]+)|"
+    r"(?P<list>[^|;,#]*[|;,#].*)"
+)
 
 
 def infer_task(table: Table, name: str) -> TaskType:
+    """Infer the task from a label column. Ask where it is in doubt, or where a few odd cells would decide."""
     cells = table.columns[name]
     if not isinstance(cells, np.ndarray) and is_nested(cells):
-        return _nested_task(name, cells)
-    distinct = [text for text in dict.fromkeys(stripped(cells)) if not is_missing(text)]
-    separator = _list_separator(distinct, name)
-    if not mostly_numbers(distinct) or any(map(is_code, distinct)) or (separator and _is_plural(name)):
-        return "multilabel" if separator else "classification"
-    # Decimals that are mostly whole look like numbered labels that mostly stand alone.
-    joined = [text for text in stripped(cells) if separator in text] if separator else []
-    if table.separator != ";" and 0 < len(joined) < len(cells) * 2 / 3:
-        raise InputError(
-            f"{table.source}: in {quoted(name)}, {quoted(joined[0])} may be several labels or one number. "
-            "Say which with --task multilabel or --task regression."
-        )
-    values = read_numbers(table, name).values
-    numbers = np.unique(values[np.isfinite(values)])
-    if (numbers % 1).any() or len(numbers) >= FEWEST_REGRESSION_NUMBERS:
-        return "regression"
-    if len(numbers) <= MOST_CLASS_NUMBERS:
-        return "classification"
-    raise InputError(
-        f"{table.source}: {quoted(name)} holds {len(numbers):,} distinct whole numbers, which may be classes "
-        "or amounts. Say which with --task classification or --task regression."
+        return _nested_task(table, name)
+    texts = stripped(cells)
+    counts = {text: count for text, count in Counter(texts).items() if not is_missing(text)}
+    task = _flat_task(table, name, counts)
+    shapes = {text: (match := _SHAPE.fullmatch(text)) and match.lastgroup for text in counts}
+    uses: Counter[str | None] = Counter()
+    for text, count in counts.items():
+        uses[shapes[text]] += count
+    odd = {shape for shape, count in uses.items() if _are_few(count, uses.total())}
+    usual = {text: count for text, count in counts.items() if shapes[text] not in odd} if odd else counts
+    if odd and (other := _flat_task(table, name, usual)) != task:
+        row = texts.index(next(text for text in counts if text not in usual))
+        raise _odd_cell(table, name, row, other, task)
+    return task
+
+
+def _are_few(count: int, rows: int) -> bool:
+    return 0 < count <= min(max(2, rows / 200), rows / 20)
+
+
+def _odd_cell(table: Table, name: str, row: int, usual: TaskType, task: TaskType) -> InputError:
+    return InputError(
+        f"{table.where(row)}: {quoted(table.columns[name][row])} is unlike the rest of {quoted(name)}. "
+        f"Correct it, or say which task is meant with --task {usual} or --task {task}."
     )
 
 
-def _nested_task(name: str, cells: Cells) -> TaskType:
-    if any(map(is_annotation, cells)) or folded(name) in ("spans", "entities", "fields"):
+def _flat_task(table: Table, name: str, counts: dict[str, int]) -> TaskType:
+    """Infer the task from the distinct cells of a column, and how often each occurs."""
+    distinct, rows = list(counts), sum(counts.values())
+    separator = _list_separator(distinct, name)
+    numeric = mostly_numbers(distinct) or (
+        len(distinct) <= 200 and sum(counts[text] for text in distinct if is_number(text)) > 0.95 * rows
+    )
+    coded = any(map(is_code, distinct))
+    if not numeric or coded or (separator and _is_plural(name)):
+        return "multilabel" if separator else "classification"
+
+    def doubt(fault: str, other: TaskType = "classification") -> InputError:
+        return InputError(
+            f"{table.source}: {quoted(name)} {fault}. Say which with --task {other} or --task regression."
+        )
+
+    # Decimals that are mostly whole look like numbered labels that mostly stand alone.
+    joined = [text for text in distinct if separator in text] if separator else []
+    if table.separator != ";" and 0 < sum(counts[text] for text in joined) < rows * 2 / 3:
+        raise doubt(f"has {quoted(joined[0])}, which may be several labels or one number", "multilabel")
+    values = read_numbers(replace(table, columns=table.columns | {name: distinct}), name).values
+    numbers, spellings = np.unique(values[np.isfinite(values)], return_counts=True)
+    # Halves and quarters are amounts, but a few much repeated values such as 1.2 may be a chapter's numbers.
+    dotted = numbers % 0.25 != 0
+    written = any(isinstance(cell, str) for cell in table.columns[name][:100])
+    if written and dotted.any() and len(numbers) <= min(rows / 5, 5 * MOST_CLASS_NUMBERS):
+        if (spellings[dotted] > 1).any():
+            return "classification"
+        if len(numbers) <= MOST_CLASS_NUMBERS:
+            raise doubt(f"holds only {len(numbers)} distinct numbers, which may be codes or amounts")
+    if (numbers % 1).any() or len(numbers) >= FEWEST_REGRESSION_NUMBERS:
+        return "regression"
+    if len(numbers) > MOST_CLASS_NUMBERS:
+        raise doubt(f"holds {len(numbers):,} distinct whole numbers, which may be classes or amounts")
+    return "classification"
+
+
+def _nested_task(table: Table, name: str) -> TaskType:
+    cells = table.columns[name]
+    if any(map(is_annotation, cells)) or folded(name) in ("spans", "entities", "ents", "fields"):
         return "extraction"
+    several = [row for row, cell in enumerate(cells) if len(_members(cell, None)) > 1]
+    if not _is_plural(name) and _are_few(len(several), len(cells)):
+        raise _odd_cell(table, name, several[0], "classification", "multilabel")
     # doccano writes a list for each document even where it can hold only one class.
-    single = folded(name) in ("label", "cats") and all(len(_members(cell, None)) <= 1 for cell in cells)
-    return "classification" if single else "multilabel"
+    return "classification" if folded(name) in ("label", "cats") and not several else "multilabel"
 
 
 def _list_separator(distinct: list[str], name: str, separators: str = _SEPARATORS) -> str | None:
-    """Find the mark that joins labels in a cell: most of what it joins also stands alone or moves."""
-    alone = set(distinct)
-    for separator in separators:
-        lists = [[part.strip() for part in text.split(separator)] for text in distinct if separator in text]
+    """Find the mark that joins labels in a cell: most of what it joins also stands alone or moves.
+
+    Under a name such as "tags", one such label is enough, and none for a mark that names seldom contain.
+    """
+    joined = "".join(distinct)
+    for separator in (separator for separator in separators if separator in joined):
+        alone = set(map(str.casefold, distinct))
+        lists = [[part.strip() for part in text.split(separator)] for text in alone if separator in text]
         parts = {part for members in lists for part in members}
-        moving = {members[0] for members in lists} & {members[-1] for members in lists}
-        if parts and (
-            (_is_plural(name) and separator != "#") or 2 * len(parts & alone | moving) > len(parts)
-        ):
+        free = parts & alone | {members[0] for members in lists} & {members[-1] for members in lists}
+        plural = _is_plural(name) and (separator in "|;" or (separator == "," and free))
+        if parts and (plural or 2 * len(free) > len(parts)):
             return separator
     return None
 
@@ -90,7 +145,8 @@ def _members(cell: Any, separator: str | None) -> list[Any]:
         return chosen if isinstance(chosen, list) else [key for key, value in cell.items() if value == 1]
     if isinstance(cell, list | tuple):
         return list(cell)
-    return cell.split(separator) if separator and isinstance(cell, str) else [cell]
+    joined = separator and isinstance(cell, str) and not is_spreadsheet_error(cell.strip())
+    return cell.split(separator) if joined else [cell]
 
 
 def _typed(table: Table, values: list[Any]) -> list[Any]:
@@ -102,11 +158,11 @@ def _typed(table: Table, values: list[Any]) -> list[Any]:
         return [None if value is None or value != value else _plain_number(value) for value in values]
     texts = strings(values)
     distinct = list(dict.fromkeys(texts))
-    cleaned = dict(zip(distinct, (text or None for text in clean_texts(distinct)), strict=True))
+    cleaned = dict(zip(distinct, _without_gaps(clean_texts(distinct)), strict=True))
     # pandas writes 1 as 1.0 where a column has gaps, and LIBSVM files have both 1 and +1.
     first_spelling: dict[str, str] = {}
     for text, clean in cleaned.items():
-        if clean and (whole := _WHOLE.fullmatch(clean)):
+        if clean and (whole := WHOLE_NUMBER.fullmatch(clean)):
             cleaned[text] = first_spelling.setdefault(whole[1], clean)
     uses = Counter(cleaned.values())
     if merged := [text for text, clean in cleaned.items() if clean and clean != text and uses[clean] > 1]:
@@ -116,6 +172,51 @@ def _typed(table: Table, values: list[Any]) -> list[Any]:
         )
         table.note("similar_labels", message, "Spell each label in one way.")
     return list(map(cleaned.__getitem__, texts))
+
+
+def _without_gaps(labels: list[str]) -> list[str | None]:
+    """Replace empty cells and spreadsheet errors by None. Among numbers, "NA" is a gap too."""
+    present = [label for label in labels if not is_missing(label)]
+    numeric = len(present) > 1 and all(is_number(label) and not is_code(label) for label in present)
+    is_gap = is_missing if numeric else is_spreadsheet_error
+    return [None if not label or is_gap(label) else label for label in labels]
+
+
+def with_names(table: Table, name: str, names: Sequence[str]) -> Cells:
+    """Return a label column with its numbers replaced by the names that they stand for. -1 is no label.
+
+    Equally long lists of ones and zeros mark labels by position.
+    """
+    cells = table.columns[name]
+    lists = [cell for cell in cells if isinstance(cell, list)] if is_nested(sample(cells)) else []
+    if name not in table.class_names and _are_indicators(lists):
+        cells = [[at for at, mark in enumerate(c) if mark] if isinstance(c, list) else c for c in cells]
+    if not names or is_nested(flat := [m for cell in cells for m in _members(cell, None)]):
+        return cells
+    # A test set may have the names themselves.
+    if all(member in names or member in (None, "") for member in set(flat)):
+        return cells
+    return [named_numbers(cell, names, table.where(row)) for row, cell in enumerate(cells)]
+
+
+def _are_indicators(lists: list[list[Any]]) -> bool:
+    if not lists or len(lists[0]) < 2 or any(len(marks) != len(lists[0]) for marks in lists):
+        return False
+    return all(mark in (0, 1) for marks in lists for mark in marks)
+
+
+def named_numbers(cell: Any, names: Sequence[str], where: str) -> Any:
+    """Replace a label's number, or each in a list, by its name."""
+    if isinstance(cell, list):
+        return [named_numbers(member, names, where) for member in cell]
+    if not (whole := WHOLE_NUMBER.fullmatch(cell_text(cell).strip()[:20])):
+        return cell
+    if int(whole[1]) >= len(names):
+        raise InputError(
+            f"{where} has the label {whole[1]}, but there are only {counted(len(names), 'name')}. "
+            "Give one for each number from 0 with --label-names."
+        )
+    return names[int(whole[1])] if int(whole[1]) >= 0 else None
 
 
 def _plain_number(value: float) -> float:
@@ -150,14 +251,14 @@ def _multilabel_targets(table: Table, name: str) -> list[Any]:
     cells = table.columns[name]
     separator = None
     if not is_nested(cells):
-        distinct = list(dict.fromkeys(stripped(cells)))
+        distinct = [text for text in dict.fromkeys(stripped(cells)) if not is_spreadsheet_error(text)]
         used = (mark for mark in _SEPARATORS if any(mark in text for text in distinct))
         separator = _list_separator(distinct, name) or next(used, None) or _list_separator(distinct, "", " ")
     lists = _label_lists(table, name, separator)
     order = {label: label_order(label) for label in {label for labels in lists for label in labels}}
     return [
         tuple(sorted(set(labels), key=order.__getitem__))
-        if labels or table.matrix is not None or cell_text(cell).strip()
+        if labels or table.matrix is not None or isinstance(cell, list | tuple | dict)
         else None
         for cell, labels in zip(cells, lists, strict=True)
     ]

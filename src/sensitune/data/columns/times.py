@@ -10,7 +10,7 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Array
-from sensitune.data.columns.cells import first_seen_codes, stripped
+from sensitune.data.columns.cells import factorize, stripped
 from sensitune.data.columns.numbers import is_missing
 from sensitune.data.table import Table
 from sensitune.data.wording import quoted
@@ -46,7 +46,8 @@ def shows_day_first(texts: Iterable[str]) -> bool | None:
 
 def read_dates(table: Table, name: str, day_first: bool | None) -> Array:
     """Parse a column, with NaN for missing cells. `day_first` serves if the column shows no order."""
-    codes, distinct = first_seen_codes(stripped(table.columns[name]))
+    codes, distinct = factorize(table.columns[name])
+    distinct = stripped(distinct)
     shown = shows_day_first(distinct)
     day_first = day_first if shown is None else shown
     seconds = []

@@ -1,4 +1,4 @@
-"""Reads CoNLL files: a token and its tag on each line, and a blank line after each sentence."""
+"""Reads CoNLL and CoNLL-U: a token and its tags on each line, and a blank line after each sentence."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -8,9 +8,10 @@ from sensitune.core.errors import InputError
 from sensitune.core.scripts import JOINED_WITHOUT_SPACES
 from sensitune.core.spans import Span
 from sensitune.data import limits
+from sensitune.data.formats.grid import usual_width
 from sensitune.data.source import numbered_lines
 from sensitune.data.table import Request, Table
-from sensitune.data.wording import quoted
+from sensitune.data.wording import listed, quoted
 
 _TAGGED_LINE = re.compile(r"\s*\S+(?: *\t| )(?:.*\s)?(O|[A-Z]-\S+)\s*")
 _TAG = re.compile(r"([BILUES])-(.+)")
@@ -20,10 +21,20 @@ _HEADER = re.compile(r"(word|token)s?\s(.*\s)?(ner_?)?(tag|label|ner)s?", re.IGN
 _SENTENCES_A_PIECE = 5000
 # A line's number and its cells.
 _Line = tuple[int, list[str]]
+# A line of CoNLL-U, or a numbered token with a tag and further columns.
+_NUMBERED_LINE = re.compile(
+    r"[0-9][-.0-9]*\t[^\t]+\t(?:(?=.*_\t)(?:[^\t]+\t){4}(?:[0-9]+|_)(?:\t[^\t]+){3}|(?:O|[BI]-\S+)\t\S+\t\S+)"
+)
+# A word that stands for several tokens, or a token that is only implied.
+_NO_TOKEN = re.compile(r"[0-9]+[-.][0-9]+")
+_TAG_IN_MISC = re.compile(r"(?:^|\|)(?:(?i:name|ner?|entity|tag)=)?([BILUES]-[^|]+)")
+_CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP", "NC", "VC", "PC"}
 
 
 def is_conll(lines: list[str]) -> bool:
     lines = [line.rstrip() for line in lines if not _COMMENT.match(line[:500].rstrip())]
+    if sum(bool(_NUMBERED_LINE.fullmatch(line[:1000])) for line in lines) > 0.7 * len(lines):
+        return True
     tags = [match[1] for line in lines if len(line) < 300 and (match := _TAGGED_LINE.fullmatch(line))]
     # A table of texts with classes such as "E-mail" has spaces before its tabs.
     tokens = sum(" " not in line.partition("\t")[0].strip() or "\t" not in line for line in lines)
@@ -62,11 +73,53 @@ def tagged_sentence(
 
 
 def read_conll(blocks: Iterator[str], name: str, request: Request) -> Iterator[Table]:
-    sentences = _sentences(blocks, name)
+    sentences = map(_token_lines, _sentences(blocks, name))
+    label, column = "spans", None
     while part := list(islice(sentences, _SENTENCES_A_PIECE)):
-        texts, spans = zip(*(_document(lines, name, request) for lines in part), strict=True)
-        columns, places = {"text": list(texts), "spans": list(spans)}, [lines[0][0] for lines in part]
-        yield Table(name, columns, places, label="spans", text="text", task="extraction")
+        if column is None and not request.predicting:
+            label, column = _tag_column(part, name, request)
+        texts, spans = zip(*(_document(*sentence, column, name) for sentence in part), strict=True)
+        columns, places = {"text": list(texts), label: list(spans)}, [lines[0][0] for lines, _ in part]
+        yield Table(name, columns, places, label=label, text="text", task="extraction")
+
+
+def _token_lines(lines: list[_Line]) -> tuple[list[_Line], bool]:
+    """Return a sentence's lines, and whether they start with the tokens' numbers, as in CoNLL-U."""
+    if len(lines[0][1]) < 3:
+        return lines, False
+    kept = [line for line in lines if not _NO_TOKEN.fullmatch(line[1][0])]
+    if not kept or not all(len(c) > 2 and c[0] == str(count) for count, (_, c) in enumerate(kept, 1)):
+        return lines, False
+    for _, cells in kept:
+        if len(cells) == 10 and not re.fullmatch(r"[A-Z]-[^|]+", cells[9]):
+            cells[9] = match[1] if (match := _TAG_IN_MISC.search(cells[9])) else "O"
+    return kept, True
+
+
+def _tag_column(sentences: list[tuple[list[_Line], bool]], name: str, request: Request) -> tuple[str, int]:
+    """Return a name for the entities' column and its position from the end. Chunk tags do not count."""
+    rows = [cells for lines, _ in sentences for _, cells in lines]
+    width, first = usual_width(rows), 1 + sentences[0][1]
+    wanted = request.options.label or (request.layout and request.layout.label) or ""
+    if (number := re.fullmatch(r"(?:column_)?(-?[0-9]{1,3})", wanted)) and width > first + 1:
+        position = int(number[1]) - 1 if int(number[1]) > 0 else width + int(number[1])
+        if first <= position < width:
+            return wanted, position - width
+    found = []
+    for position in range(first, min(width, 50)) if width > first + 1 else ():
+        tags = {cells[position].strip() for cells in rows if len(cells) == width} - {"O"}
+        fields = {match and match[2] for match in map(_TAG.fullmatch, tags)}
+        found += (
+            [position] if fields and None not in fields and 2 * len(fields & _CHUNKS) <= len(fields) else []
+        )
+    if len(found) > 1:
+        columns = listed(f"column_{position + 1}" for position in found)
+        raise InputError(f"{name} has tags in {columns}. Choose one with --label.")
+    if not found and width == 10 and first == 2 and all(cells[-1] == "O" for cells in rows):
+        raise InputError(
+            f"{name} is CoNLL-U without entities. Put tags such as name=B-LOC in its last column."
+        )
+    return "spans", found[0] - width if found else -1
 
 
 def _sentences(blocks: Iterator[str], name: str) -> Iterator[list[_Line]]:
@@ -89,11 +142,10 @@ def _sentences(blocks: Iterator[str], name: str) -> Iterator[list[_Line]]:
                 )
 
 
-def _document(lines: list[_Line], name: str, request: Request) -> tuple[str, list[Span]]:
-    # CoNLL-U and its relatives number the tokens of a sentence.
-    numbered = all(len(cells) > 2 and cells[0] == str(count) for count, (_, cells) in enumerate(lines, 1))
-    tokens = [cells[numbered].strip() for _, cells in lines]
-    if not request.predicting and (bare := next((line for line in lines if len(line[1]) < 2), None)):
+def _document(lines: list[_Line], numbered: bool, column: int | None, name: str) -> tuple[str, list[Span]]:
+    """Return a sentence's text and spans. Without a column of tags, it has no spans."""
+    if column and (bare := next((line for line in lines if len(line[1]) <= -column), None)):
         raise InputError(f"{name}, line {bare[0]}: {quoted(bare[1][0])} has no tag. Put O or a tag after it.")
-    tags = ["O" if request.predicting else cells[-1].strip() for _, cells in lines]
+    tokens = [cells[numbered].strip() for _, cells in lines]
+    tags = [cells[column].strip() if column else "O" for _, cells in lines]
     return tagged_sentence(tokens, tags, lambda position: f"{name}, line {lines[position][0]}")

@@ -24,10 +24,12 @@ NO_SEPARATOR = "\x1f"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\w\r\n"])"?[^\w\r\n]*(?=[\r\n])')
 # The header of R's write.table, which separates with spaces.
 _QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+')
-# The first column of the CSV files that we write. Other files' apostrophes are left as they are.
+# The first column of a CSV file in which we escaped a cell. Other files' apostrophes are left as they are.
 GUARDED_ID = "sensitune_id"
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
 _PLAIN_NUMBER = re.compile(r"[-+][0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
+# Longer cells are texts, which must become Python strings anyway.
+_SHORT_CELL = 16
 
 
 def read_delimited(blocks: Iterator[str], name: str, request: Request) -> Iterator[Table]:
@@ -88,7 +90,8 @@ def find_separator(head: str, request: Request) -> str:
 class _Parser:
     """Splits blocks of text into rows with the `csv` module, trying other dialects where the quotes fail.
 
-    pyarrow.csv gives no line numbers, accepts a quote that never closes, and takes 0.1 s to import.
+    pyarrow.csv gives no line numbers, accepts a quote that never closes, and takes 0.1 s to import. It is
+    ten times as quick for a table, so it gets those blocks after the first in which none of that matters.
     """
 
     name: str
@@ -97,17 +100,48 @@ class _Parser:
     # QUOTE_NONE once quotes prove to be text, as in most files that a script wrote with tabs.
     quoting: int = csv.QUOTE_MINIMAL
     lines_read: int = 0
+    # Of the rows so far.
+    width: int = 0
 
     def pieces(self, blocks: Iterator[str]) -> Iterator[Piece]:
         """Yield each block's rows. A row that a block leaves unfinished is read with the next."""
         pending = next(blocks)
         for block in blocks:
-            piece, pending = self._parse(pending, last=False)
+            piece, pending = self._packed(pending) or self._parse(pending, last=False)
             yield piece
             if len(pending) > limits.DOCUMENT_CHARACTERS:
                 raise limits.document_too_long(f"The cell at {self.name}, line {self.lines_read + 1},")
             pending += block
-        yield self._parse(pending, last=True)[0]
+        yield (self._packed(pending) or self._parse(pending, last=True))[0]
+
+    def _packed(self, text: str) -> tuple[Piece, str] | None:
+        """Parse a block with Arrow, if its cells are short, and each line is a full and well-quoted row."""
+        lines = text.count("\n") + (not text.endswith("\n"))
+        usual = self.quoting == csv.QUOTE_MINIMAL and not self.spaced and self.separator in SEPARATORS
+        if not usual or self.width < 3 or len(text) > _SHORT_CELL * self.width * lines or "\ufeff" in text:
+            return None
+        edge = self.separator + r"\r\n"
+        import pyarrow as pa
+        from pyarrow import compute
+        from pyarrow import csv as arrow_csv
+
+        cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{edge}]*)'
+        if '"' in text and not compute.match_substring_regex(text, rf"^{cell}(?:[{edge}]{cell})*$").as_py():
+            return None
+        names = list(map(str, range(self.width)))
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(text.encode()),
+                arrow_csv.ReadOptions(use_threads=False, block_size=4 * len(text) + 1, column_names=names),
+                arrow_csv.ParseOptions(delimiter=self.separator),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+        except (pa.ArrowException, UnicodeError):
+            return None
+        if table.num_rows != lines or ("\r" in text and text.count("\r") != text.count("\r\n")):
+            return None
+        self.lines_read += lines
+        return (table, range(self.lines_read - lines + 1, self.lines_read + 1)), ""
 
     def _rows(self, lines: list[str], **dialect: Any) -> tuple[list[list[str]], list[int], str]:
         """Return the rows, the count of lines before each and after the last, and any error."""
@@ -141,7 +175,7 @@ class _Parser:
                     f"{self.name}, line {self.lines_read + bounds[-1] + 1}: a quote opens a cell and does "
                     'not close it. Write quotes inside a cell twice (""), or save it from a spreadsheet.'
                 )
-        first = self.lines_read + 1
+        first, self.width = self.lines_read + 1, usual_width(rows)
         self.lines_read += bounds[-1]
         places = [first + bound for bound in bounds[:-1]]
         return (rows, places), "".join(lines[bounds[-1] :])

@@ -25,7 +25,7 @@ def read_workbook(data: bytes, name: str, request: Request) -> Iterator[Table]:
 
     try:
         if data.startswith(b"PK"):
-            _require_modest_size(data, name)
+            _require_modest_sheets(data, name)
         # OpenDocument's merged cells are not available.
         merges = b"opendocument" not in data[:200]
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -81,17 +81,9 @@ def _with_the_data(grids: dict[str, Any], name: str) -> str:
     return large[0]
 
 
-def _require_modest_size(data: bytes, name: str) -> None:
+def _require_modest_sheets(data: bytes, name: str) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        parts = archive.infolist()
-        if any(part.flag_bits & 1 for part in parts) or not any(
-            part.filename.startswith("xl/") or part.filename == "content.xml" for part in parts
-        ):
-            raise InputError(
-                f"{name} is a zip archive, not a workbook. Unpack it, and name the file or folder inside."
-            )
-        limits.require_unpacked_size(name, sum(part.file_size for part in parts))
-        for part in parts:
+        for part in archive.infolist():
             if "worksheets/" in part.filename:
                 rows = columns = 0
                 with archive.open(part) as sheet:

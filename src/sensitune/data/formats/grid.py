@@ -3,34 +3,38 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from operator import itemgetter
+from typing import Any
 
 from sensitune.core.errors import InputError
 from sensitune.data import limits
-from sensitune.data.columns.kinds import HEADER_NAMES, word_count
+from sensitune.data.columns.kinds import HEADER_NAMES, TEXT_NAMES, word_count
 from sensitune.data.columns.numbers import is_missing, is_number
-from sensitune.data.table import Request, Table, folded
+from sensitune.data.table import ArrowCells, Request, Table, folded
 from sensitune.data.wording import counted, note, warning
 
-# Rows, and the number of the line on which each starts.
-Piece = tuple[list[list[str]], Sequence[int]]
+# Rows, as lists of cells or as an Arrow table, and the number of the line on which each starts.
+Piece = tuple[Any, Sequence[int]]
 _TITLE_ROWS = 30
 _JUDGED_COLUMNS = 40
 # The line that Markdown and database consoles draw under a header.
 _RULE = re.compile(r"[\s:]*+[-=]{3}[-=+:\s]*")
 # What a cell says for its row being the header, or against it.
 _WORD_AMONG_NUMBERS, _NEW_AMONG_REPEATS, _SENTENCE, _NUMBER_AMONG_NUMBERS, _REPEATED = 5, 4, -5, -4, -8
+_WORDS_FOR_TEXT = {*TEXT_NAMES, "description", "comment", "comments", "feedback", "subject", "title"}
 
 
 def grid_tables(pieces: Iterator[Piece], blank: Table, request: Request) -> Iterator[Table]:
     """Yield a table for each piece. `blank` is an empty table that says where the rows come from."""
-    filled = (piece for piece in map(_without_blank_rows, pieces) if piece[0])
-    if (head := next(filled, None)) is None:
+    if (head := next((piece for piece in map(_without_blank_rows, pieces) if piece[0]), None)) is None:
         return
     rows, places = head
     width = usual_width(rows)
     header = _header_row(rows, width, request)
+    guessed = header is None and width == 1 and request.predicting and _is_lone_name(rows)
+    header = 0 if guessed else header
     skipped = _title_rows(rows, width) if header is None else header
     findings = []
     if skipped:
@@ -41,23 +45,48 @@ def grid_tables(pieces: Iterator[Piece], blank: Table, request: Request) -> Iter
         start += 1
     written = None if header is None else rows[header]
     short = written if written and len(written) <= 3 else []
-    if any(map(_is_sentence, short)) and not _known(short, HEADER_NAMES | request.expected_names()):
+    if guessed or (
+        any(map(_is_sentence, short)) and not _known(short, HEADER_NAMES | request.expected_names())
+    ):
         place = f"{blank.source}, {blank.place_kind} {places[skipped]}"
-        message = f"{place} was taken for the header, though its names are as long as texts."
+        message = f"{place} was taken for the header, though it could be a document."
         findings.append(warning("header_guessed", message, "If it is data, put a header above it."))
     names = _column_names(written, rows[start:], width)
     limits.require_table_size(blank.source, len(rows), len(names))
-    for body, lines in chain([(rows[start:], places[start:])], filled):
+    for number, (body, lines) in enumerate(chain([(rows[start:], places[start:])], pieces)):
+        table = Table(blank.source, {}, lines, blank.place_kind, header is not None, blank.separator)
+        table.findings = list(findings)
+        if _is_plain(body, len(names), written):
+            yield replace(table, columns=dict(zip(names, map(ArrowCells, body.columns), strict=True)))
+            continue
+        body, lines = _without_blank_rows((body, lines)) if number else (body, lines)
         if written in body and len(names) > 1:
             # Files that were joined repeat their header.
             body, lines = _rows_at([row for row, cells in enumerate(body) if cells != written], body, lines)
-        table = Table(blank.source, {}, lines, blank.place_kind, header is not None, blank.separator)
+        table.places = lines
         if set(map(len, body)) != {len(names)}:
             limits.require_table_size(blank.source, len(body), len(names))
             body = [_fitted(cells, len(names), table, row) for row, cells in enumerate(body)]
         table.columns = {name: _column(body, column) for column, name in enumerate(names)}
-        table.findings = list(findings)
         yield table
+
+
+def _is_plain(rows: Any, width: int, header: list[str] | None) -> bool:
+    """Return whether the rows are an Arrow table of this width, with no blank row and no repeated header."""
+    if isinstance(rows, list) or rows.num_columns != width:
+        return False
+    from pyarrow import compute
+
+    for row in ([""] * width, header or [""]):
+        alike = rows
+        for position, cell in enumerate(row):
+            if alike.num_rows:
+                alike = alike.filter(
+                    compute.equal(compute.utf8_trim_whitespace(alike[position]), cell.strip())
+                )
+        if alike.num_rows and len(row) == width:
+            return False
+    return True
 
 
 def _column(rows: list[list[str]], position: int) -> list[str]:
@@ -79,8 +108,10 @@ def _rows_at(kept: list[int], rows: list[list[str]], places: Sequence[int]) -> P
 def _without_blank_rows(piece: Piece) -> Piece:
     """Drop blank rows. A lone pair of quotes is an empty text in a file of one column, and stays."""
     rows, places = piece
+    if not isinstance(rows, list):
+        rows = list(map(list, zip(*rows.to_pydict().values(), strict=True)))
     if all(rows) and all(map(str.strip, map(itemgetter(0), rows))):
-        return piece
+        return rows, places
     kept = [row for row, cells in enumerate(rows) if cells == [""] or any(map(str.strip, cells))]
     return _rows_at(kept, rows, places)
 
@@ -201,6 +232,16 @@ def _header_row(rows: list[list[str]], width: int, request: Request) -> int | No
         else:
             data_rows += 1
     return max(candidates)[-1] if candidates else None
+
+
+def _is_lone_name(rows: list[list[str]]) -> bool:
+    """Return whether a single column starts with its name: one word above sentences, or a name for a text."""
+    words = folded(rows[0][0][:200]).split("_")
+    if len(rows) < 2 or len(words) > 3 or not "".join(words).isalnum():
+        return False
+    if words[-1] in _WORDS_FOR_TEXT and len(words) <= 2:
+        return True
+    return word_count(rows[0][0]) <= 1 and all(word_count(row[0]) > 1 for row in rows[1:6] if row[0])
 
 
 def _known(cells: list[str], names: set[str]) -> int:

@@ -69,6 +69,8 @@ def _records(value: Any, request: Request) -> list[Any]:
     """Return the records of a list, of an object around a list, or of the shapes that pandas writes."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
+    if isinstance(rasa := value.get("rasa_nlu_data"), dict):
+        return _records(rasa.get("common_examples") or [], request)
     names = TEXT_NAMES | request.expected_names()
     if any(folded(key) in names and not isinstance(member, list | dict) for key, member in value.items()):
         return [value]
@@ -109,6 +111,11 @@ def _as_object(record: Any, table: Table, row: int) -> dict[str, Any]:
     if isinstance(record, str):
         return {"text": record}
     if isinstance(record, list) and len(record) == 2 and isinstance(record[0], str):
+        # spaCy's training examples.
+        if isinstance(record[1], dict) and not {"cats", "entities"}.isdisjoint(record[1]):
+            return {"text": record[0]} | {
+                key: record[1][key] for key in ("cats", "entities") if key in record[1]
+            }
         return {"text": record[0], "label": record[1]}
     raise InputError(
         f"{table.where(row)} holds {quoted(record)}, not an object. "

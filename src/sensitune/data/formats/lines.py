@@ -19,12 +19,13 @@ _REMEDY = "Write each line as: label 1:0.5 7:2"
 
 
 def is_fasttext(lines: list[str]) -> bool:
-    labelled = [line for line in lines if re.search(r"^\s*__label__\S|\s__label__\S+\s*$", line)]
-    return len(labelled) > len(lines) / 2
+    labelled = [line for line in lines if re.search(r'^\s*"?__label__\S|\s__label__\S+\s*$', line)]
+    # A quoted record may have many lines.
+    return len(labelled) > len(lines) / 2 or any(line.startswith('"__label__') for line in labelled[:5])
 
 
 def read_fasttext(blocks: Iterator[str], name: str, request: Request) -> Iterator[Table]:
-    for numbers, lines in numbered_lines(blocks):
+    for numbers, lines in _unquoted(numbered_lines(blocks), name):
         filled = [row for row, line in enumerate(lines) if line.strip()]
         parts = [_FASTTEXT_LABEL.split(lines[row]) for row in filled]
         columns = {
@@ -32,6 +33,29 @@ def read_fasttext(blocks: Iterator[str], name: str, request: Request) -> Iterato
             "label": [part[1::2] or None for part in parts],
         }
         yield Table(name, columns, [numbers[row] for row in filled], label="label", text="text")
+
+
+def _unquoted(pieces: Iterator[tuple[range, list[str]]], name: str) -> Iterator[tuple[list[int], list[str]]]:
+    """Undo the quoting of doccano, which writes each record as a CSV cell that may span several lines."""
+    cell: list[str] = []
+    first = quotes = size = 0
+    for piece in pieces:
+        numbers, lines = [], []
+        for number, line in zip(*piece, strict=True):
+            if cell or line.startswith('"__label__'):
+                first, quotes, size = (first, quotes, size) if cell else (number, 0, 0)
+                cell.append(line)
+                if (size := size + len(line) + 1) > limits.DOCUMENT_CHARACTERS:
+                    raise limits.document_too_long(f"{name}, line {first},")
+                if (quotes := quotes + line.count('"')) % 2:
+                    continue
+                number, line = first, "\n".join(cell).rstrip()[1:].removesuffix('"').replace('""', '"')
+                cell = []
+            numbers.append(number)
+            lines.append(line)
+        yield numbers, lines
+    if cell:
+        raise InputError(f"{name}, line {first}: a quote opens a record and does not close it. Correct it.")
 
 
 def read_lines(blocks: Iterator[str], name: str, request: Request) -> Iterator[Table]:

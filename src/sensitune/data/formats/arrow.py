@@ -1,12 +1,15 @@
-"""Reads Parquet files."""
+"""Reads Parquet and Arrow files, with the names of classes that Hugging Face keeps in them."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from sensitune.core.errors import InputError
 from sensitune.data import limits
+from sensitune.data.columns.cells import parse_json, strings
 from sensitune.data.table import Request, Table
 
 _ROWS_A_PIECE = 20_000
@@ -30,16 +33,51 @@ def read_parquet(data: bytes, name: str, request: Request) -> Iterator[Table]:
         # A text that many rows repeat is stored once. Read as a dictionary, it stays so.
         leaves = [column.path for column in schema]
         table = parquet.ParquetFile(pa.BufferReader(data), read_dictionary=leaves).read(use_threads=False)
-        limits.require_unpacked_size(name, sum(_text_bytes(chunk) for own in table for chunk in own.chunks))
-        for first in range(0, table.num_rows, _ROWS_A_PIECE):
-            part = table.slice(first, _ROWS_A_PIECE)
-            columns = {
-                _PANDAS_INDEX.sub(r"unnamed_\1", title): _cells(column)
-                for title, column in zip(part.column_names, part.columns, strict=True)
-            }
-            yield Table(name, columns, range(first + 1, first + part.num_rows + 1), "row")
+        yield from _tables(table, name)
     except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
         raise InputError(f"{name} cannot be read as Parquet ({error}). Export or copy it again.") from None
+
+
+def read_arrow(data: bytes, name: str, request: Request) -> Iterator[Table]:
+    """Read a Feather file, or the stream that Hugging Face's `save_to_disk` writes."""
+    import pyarrow as pa
+
+    # A packed buffer starts with its unpacked size, followed by the signature of LZ4 or Zstandard.
+    words = np.frombuffer(data, "<i8", len(data) // 8)
+    sizes = words[:-1][np.isin(words.view("<u4")[2::2], (0x184D2204, 0xFD2FB528))]
+    limits.require_unpacked_size(name, sum(sizes[sizes > 0].tolist()))
+    try:
+        table = (pa.ipc.open_file if data.startswith(b"ARROW1") else pa.ipc.open_stream)(data).read_all()
+        limits.require_table_size(name, table.num_rows, max(table.num_columns, 1))
+        table.validate(full=True)
+        yield from _tables(table, name)
+    except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
+        raise InputError(f"{name} cannot be read as Arrow ({error}). Export or copy it again.") from None
+
+
+def _tables(table: Any, name: str) -> Iterator[Table]:
+    limits.require_unpacked_size(name, sum(_text_bytes(chunk) for own in table for chunk in own.chunks))
+    class_names = _class_names((table.schema.metadata or {}).get(b"huggingface", b""))
+    for first in range(0, table.num_rows, _ROWS_A_PIECE):
+        part = table.slice(first, _ROWS_A_PIECE)
+        columns = {
+            _PANDAS_INDEX.sub(r"unnamed_\1", title): _cells(column)
+            for title, column in zip(part.column_names, part.columns, strict=True)
+        }
+        yield Table(
+            name, columns, range(first + 1, first + part.num_rows + 1), "row", class_names=class_names
+        )
+
+
+def _class_names(metadata: bytes) -> dict[str, list[str]]:
+    """Return the names of each column that is a ClassLabel, or a list of them."""
+    names = {}
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        for column, feature in parse_json(metadata.decode())["info"]["features"].items():
+            inner = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            if isinstance(inner, dict) and inner.get("_type") == "ClassLabel":
+                names[column] = strings(inner["names"])
+    return names
 
 
 def _text_bytes(array: Any) -> int:
@@ -50,7 +88,8 @@ def _text_bytes(array: Any) -> int:
         return compute.sum(compute.binary_length(array.dictionary).take(array.indices)).as_py() or 0
     if pa.types.is_struct(array.type):
         return sum(map(_text_bytes, array.flatten()))
-    return _text_bytes(array.values) if pa.types.is_nested(array.type) and hasattr(array, "values") else 0
+    nested = pa.types.is_nested(array.type) and hasattr(array, "values")
+    return len(array.values) + _text_bytes(array.values) if nested else 0
 
 
 def _cells(column: Any) -> list[Any]:
