@@ -115,3 +115,25 @@ def test_boosting_takes_a_column_with_more_categories_than_it_has_bins():
     )
     assert fit.estimator[-1].is_categorical_.tolist() == [True, False]
     np.testing.assert_array_equal(fit.predict(HELD).values, HELD % 2)
+
+
+class TakesNoText(LogisticRegression):
+    def fit(self, inputs, targets):
+        if isinstance(inputs, list):
+            raise RuntimeError("Nein.")
+        return super().fit(inputs, targets)
+
+
+def test_a_refusal_in_any_words_brings_the_encoding():
+    assert accuracy(TakesNoText(), TEXTS) > 0.7
+
+
+def test_a_model_that_fails_both_ways_reports_both_errors():
+    with pytest.raises(ValueError, match=r"(?s)as it is: Nein.*encoded data: The 'C' parameter"):
+        learner(TakesNoText(C=-1), TEXTS, LABELS).fit(TRAIN, {}, None)
+
+
+def test_a_missing_cell_among_the_held_out_rows_alone_is_filled():
+    numbers = (LABELS[:, None] == np.unique(LABELS)).astype(float)
+    numbers[HELD[3], 0] = np.nan
+    assert accuracy(OwnSVC(), numbers) > 0.9

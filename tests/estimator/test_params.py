@@ -62,7 +62,7 @@ def test_only_linear_estimators_inherit_the_default_grid():
     assert family(LinearClassifier()).default_space() == DEFAULT_SPACE
     space = family(make_pipeline(StandardScaler(), LinearClassifier())).default_space()
     assert space["linearclassifier__cost"] == DEFAULT_SPACE["cost"]
-    assert MODEL.default_space() is None
+    assert "last__cost" not in MODEL.default_space()
 
 
 def test_a_regressor_is_refused_for_classes():

@@ -4,7 +4,6 @@ import pytest
 from sklearn import metrics
 from sklearn.metrics import get_scorer, make_scorer
 
-from sensitune.core.errors import InputError
 from sensitune.stats.metrics.from_sklearn import as_metric
 from sensitune.tasks import CLASSIFICATION, REGRESSION
 
@@ -31,7 +30,7 @@ def test_scikit_learns_own_metrics_go_by_their_names(given, name):
 
 
 @pytest.mark.parametrize(
-    "given", [f1_score, partial(metrics.f1_score, pos_label=0), metrics.cohen_kappa_score, "accuracy"]
+    "given", [f1_score, partial(metrics.f1_score, labels=[0]), metrics.cohen_kappa_score, "accuracy"]
 )
 def test_other_functions_stay_as_they_are(given):
     assert as_metric(given, CLASSIFICATION) is given
@@ -41,7 +40,7 @@ def test_other_functions_stay_as_they_are(given):
     ("scorer", "value"),
     [
         (make_scorer(f1_score), 0.25),
-        (make_scorer(metrics.precision_score, pos_label=0), 0.5),
+        (make_scorer(metrics.fbeta_score, beta=0, pos_label=0), 0.5),
         (make_scorer(metrics.roc_auc_score), 5 / 6),
         (make_scorer(metrics.zero_one_loss, greater_is_better=False), -0.25),
     ],
@@ -50,6 +49,6 @@ def test_other_scorers_are_called_on_the_predictions(scorer, value):
     assert as_metric(scorer, CLASSIFICATION)([0, 1, 1, 1], [0, 0, 1, 1]) == pytest.approx(value)
 
 
-def test_a_scorer_of_class_scores_that_we_lack_is_refused():
-    with pytest.raises(InputError, match="brier_score_loss reads class scores"):
-        as_metric(get_scorer("neg_brier_score"), CLASSIFICATION)
+def test_a_name_that_we_lack_is_scikit_learns_scorer_if_it_suits_the_task():
+    assert as_metric("neg_brier_score", CLASSIFICATION)([0, 1], [0.5, 1]) == -0.125
+    assert as_metric("neg_brier_score", REGRESSION) == "neg_brier_score"

@@ -14,7 +14,7 @@ from sensitune.api.publishing import publish_run
 from sensitune.api.result import Result, require_nothing_dropped
 from sensitune.core.errors import InputError
 from sensitune.core.types import TaskType
-from sensitune.data.arrays import corpus_from_arrays
+from sensitune.data.arrays import corpus_from_arrays, row_count
 from sensitune.data.checks import check
 from sensitune.data.corpus import Corpus, ReadOptions
 from sensitune.data.reading import apply_split, read_corpus, read_test
@@ -22,6 +22,7 @@ from sensitune.models.registry import load_own_model
 from sensitune.storage.run_dir import claim
 from sensitune.study.config import Config, read_config
 from sensitune.study.run import run_study
+from sensitune.study.splits import among_labelled
 from sensitune.study.study import Analysis, Study
 from sensitune.study.summary import summarise
 from sensitune.tasks import TASKS
@@ -54,7 +55,8 @@ def dataset_sensitivity(
         progress: Show a progress bar.
         **settings: Any setting by its name, such as `experiments`, `steps`, `metric` or `seed`; `config`,
             a TOML file of them; `sample_weight` and `times`; and for the test set `groups_test`,
-            `sample_weight_test` and `times_test`.
+            `sample_weight_test` and `times_test`. For your own estimator, `fit_params` are keywords of its
+            `fit`, and `early_stopping` is a number of rounds.
     """
     space = None if params is None else {name: [value] for name, value in params.items()}
     given = {**settings, "model": model, "space": space, "groups": groups}
@@ -132,8 +134,6 @@ def execute(study: Study, out: str | Path | None, progress: bool) -> Result:
 
     Without `out` the fits live in a temporary folder, for as long as the result does.
     """
-    from sensitune.report.progress import ProgressBar
-
     data = study.data
     if study.config.model is not None and (out is None or not Path(out).exists()):
         # A model that cannot take this data says so before a folder is made for it.
@@ -142,7 +142,7 @@ def execute(study: Study, out: str | Path | None, progress: bool) -> Result:
     findings = [*data.findings(), *check(data.source, data.given_test)]
     findings += [finding for plan in study.plans for finding in plan.family.findings]
     with (
-        ProgressBar() if progress else nullcontext() as bar,
+        _progress_bar() if progress else nullcontext() as bar,
         claim(scratch.path if scratch else Path(out or ""), data.read_fingerprints) as folder,
     ):
         require_nothing_dropped(folder, study.searches, study.draws_curve)
@@ -153,6 +153,13 @@ def execute(study: Study, out: str | Path | None, progress: bool) -> Result:
         else:
             publish_run(folder, run, summary)
     return Result(summary, run, run.model_files(), trust=True, best_params=best_params, scratch=scratch)
+
+
+def _progress_bar() -> Any:
+    # Imported here because it loads numba and rich, which take longer than a small study.
+    from sensitune.report.progress import ProgressBar
+
+    return ProgressBar()
 
 
 class _Scratch:
@@ -202,7 +209,13 @@ def _from_arrays(
 
     training = corpus(train, of_train, None)
     testing = None if test[0] is None else corpus(test, of_test, training)
-    return execute(Study.prepare(analysis, config, training, testing, cv), out, progress)
+    given_rows = row_count(train[0]) or row_count(train[1]) or int(training.ids[-1])
+    if config.fit_params:
+        from sensitune.models.estimator.fit_params import mark_row_values
+
+        config = config.model_copy(update={"fit_params": mark_row_values(config.fit_params, given_rows)})
+    cv = among_labelled(cv, training.ids - 1, given_rows)
+    return execute(Study.prepare(analysis, config, training, testing, cv, may_run_inline=True), out, progress)
 
 
 def task_of(model: Any, targets: Any) -> TaskType | None:

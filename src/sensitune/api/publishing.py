@@ -6,7 +6,6 @@ from pathlib import Path
 import tomli_w
 
 from sensitune.core.summary import Summary
-from sensitune.report.page import render_page
 from sensitune.report.tables import csv_files
 from sensitune.storage.files import write_file
 from sensitune.storage.fit_cache import FitCache
@@ -36,6 +35,9 @@ def summary_text(summary: object) -> str:
 
 
 def _write_report(stage: Path, summary: Summary) -> None:
+    # Imported here, so that an analysis with no folder does not wait for the templates and charts.
+    from sensitune.report.page import render_page
+
     for name, text in csv_files(summary).items():
         write_file(inside(stage, name), text)
     write_file(stage / REPORT_FILE, render_page(summary))

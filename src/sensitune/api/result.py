@@ -12,8 +12,6 @@ from sensitune.core.summary import Summary
 from sensitune.core.types import Params
 from sensitune.data.arrays import inputs_like
 from sensitune.models.registry import CUSTOM
-from sensitune.report.figures import figures
-from sensitune.report.page import render_notebook
 from sensitune.report.tables import candidate_rows, step_rows
 from sensitune.storage import migrations
 from sensitune.storage.files import DamagedFile
@@ -76,6 +74,8 @@ class Result:
         """Return one of the report's figures, such as "curve" or "settings". By default the main one."""
         import plotly.graph_objects as go
 
+        from sensitune.report.figures import figures
+
         drawn = figures(self.summary)
         return go.Figure(drawn[_chosen(name, list(drawn))])
 
@@ -128,6 +128,8 @@ class Result:
         return captured.get().strip("\n")
 
     def _repr_html_(self) -> str:
+        from sensitune.report.page import render_notebook
+
         return render_notebook(self.summary)
 
 

@@ -10,7 +10,7 @@ from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.types import Array
 from sensitune.stats.inputs import Scoring
 from sensitune.stats.metrics import named_metrics, resolve_metric
-from sensitune.stats.metrics.from_sklearn import as_metric
+from sensitune.stats.metrics.from_sklearn import as_metric, positive_label
 from sensitune.stats.scores import estimate
 from sensitune.tasks import CLASSIFICATION, MULTILABEL, REGRESSION
 from sensitune.tasks.base import Task
@@ -49,6 +49,8 @@ def score_interval(
     _check_settings(confidence, seed, bootstrap_iterations)
     gold = _rows("y_true", y_true)
     said = _rows("y_pred", y_pred, len(gold))
+    if callable(metric) and not isinstance(gold[0], _COLLECTIONS):
+        positive = positive_label(metric, list(set(gold if labels is None else labels)), positive)
     of_labels = as_metric(metric, MULTILABEL if isinstance(gold[0], _COLLECTIONS) else CLASSIFICATION)
     metric = of_labels if isinstance(of_labels, str) else as_metric(metric, REGRESSION)
     task = _task(gold, said, metric)

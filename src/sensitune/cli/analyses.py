@@ -52,6 +52,7 @@ def analyse(
     n_iter: o.NIter = None,
     folds: o.Folds = None,
     balance_weights: o.BalanceWeights = None,
+    early_stopping: o.EarlyStopping = None,
     experiments: o.Experiments = None,
     steps: o.Steps = None,
     analysis_ratio: o.AnalysisRatio = None,

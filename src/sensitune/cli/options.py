@@ -72,6 +72,10 @@ BalanceWeights = Annotated[
     bool | None,
     _option(SEARCH, "Weigh each class equally in training.", "--balance-weights/--no-balance-weights"),
 ]
+EarlyStopping = Annotated[
+    int | None,
+    _option(SEARCH, "Stop your boosting --model after this many rounds without gain.", value="ROUNDS"),
+]
 
 Experiments = Annotated[
     int | None, _option(CURVE, "Random orders of the training data.", value="N", default=5)

@@ -3,15 +3,21 @@
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
-import numba
+import numpy as np
+
+# Python takes about as long over this many steps of light kernels as numba takes to load.
+INTERPRETED_STEPS = 40_000
+_interpreted_steps = 0
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile a function to run without the GIL, cached on disk where a cache folder is writable."""
+    import numba
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
         # A kernel holds the code of those that it calls, but numba watches only the file that defines it.
@@ -24,6 +30,44 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
             return numba.njit(**settings)(function)
 
     return compile_lazily
+
+
+def light_kernel(steps: Callable[..., int]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Make a kernel that runs as plain Python until a process has done enough work to pay for loading numba.
+
+    Its longest loop goes over `every_slice` or `every_index`, which NumPy takes in one step and numba as a
+    `range`. Both ways give the same bits. `steps` counts the other loops' turns, from the kernel's arguments.
+    """
+
+    def decorate(function: Any) -> Callable[..., None]:
+        @cache
+        def compiled() -> Any:
+            names = function.__globals__ | {"every_slice": range, "every_index": range}
+            return kernel()(FunctionType(function.__code__, names))
+
+        @wraps(function)
+        def run(*arguments: Any) -> None:
+            global _interpreted_steps
+            _interpreted_steps += steps(*arguments)
+            # Once another kernel has loaded numba, there is little left to save.
+            if _interpreted_steps > INTERPRETED_STEPS or "numba.np.arraymath" in sys.modules:
+                return compiled()(*arguments)
+            with np.errstate(all="ignore"):
+                return function(*arguments)
+
+        return run
+
+    return decorate
+
+
+def every_slice(count: int) -> list[Any]:
+    """Stand for `range(count)` in a light kernel, where the loop variable only indexes arrays."""
+    return [slice(count)]
+
+
+def every_index(count: int) -> list[Any]:
+    """Stand for `range(count)` in a light kernel that also computes with the loop variable."""
+    return [np.arange(count)]
 
 
 @cache

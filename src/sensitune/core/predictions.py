@@ -29,18 +29,25 @@ class Predictions:
     values: Array
     scores: Array | None = None
     probabilities: bool = False
+    # `decision_function` beside probabilities, laid out like `scores`, where the metric prefers it.
+    margins: Array | None = None
 
     def take(self, rows: Rows) -> Self:
-        return replace(self, values=self.values[rows], scores=_take(self.scores, rows))
+        scores, margins = _take(self.scores, rows), _take(self.margins, rows)
+        return replace(self, values=self.values[rows], scores=scores, margins=margins)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        scores = [part.scores for part in parts if part.scores is not None]
         return cls(
             np.concatenate([part.values for part in parts]),
-            np.concatenate(scores) if len(scores) == len(parts) else None,
+            _joined([part.scores for part in parts]),
             all(part.probabilities for part in parts),
+            _joined([part.margins for part in parts]),
         )
+
+    def by_margins(self) -> Self:
+        """Return the predictions with their margins as the scores, if they have both."""
+        return self if self.margins is None else type(self)(self.values, self.margins)
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,10 @@ class Truth:
     def take(self, rows: Rows) -> Self:
         units, weights = _take(self.units, rows), _take(self.weights, rows)
         return replace(self, values=self.values[rows], units=units, weights=weights)
+
+
+def _joined(parts: list[Any]) -> Array | None:
+    return None if any(part is None for part in parts) else np.concatenate(parts)
 
 
 def _take(array: Array | None, rows: Rows) -> Array | None:

@@ -3,6 +3,7 @@
 This is all that the statistics and the models know of a task. `sensitune.tasks` implements it.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -10,6 +11,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sensitune.core.types import Array, Rows, TaskType
+
+# A file's labels are text. Code written for that file expects numbers, as pandas gives, if all match this.
+WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")
 
 
 class TaskCoding(ABC):

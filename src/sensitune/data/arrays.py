@@ -42,7 +42,7 @@ def corpus_from_arrays(
 
     Of the `options`, `label_names` applies to y, and `category` and `number` to a data frame.
     """
-    X = _indexable(X)
+    polars_schema, X = _polars_schema(X) if raw else None, _indexable(X)
     size = X.shape[0] if hasattr(X, "shape") else len(X)
     if not size:
         raise InputError("X is empty. Pass one text or one row for each document.")
@@ -54,7 +54,7 @@ def corpus_from_arrays(
     table.columns["y"] = with_names(table, "y", options.label_names)
     task = like.task if like else task or infer_task(table, "y")
     roles = _frame_roles(X, ReadOptions() if like else options, table) if is_frame(X) and not raw else None
-    layout = like.layout if like else _raw_layout(X) if raw else _layout(X, roles)
+    layout = like.layout if like else _raw_layout(X, polars_schema) if raw else _layout(X, roles)
     if task == "extraction" and layout.form != "text":
         raise InputError("Extraction needs X to be a list of texts.")
     inputs = None if layout.form == "table" else inputs_like(X, layout, task)
@@ -79,7 +79,7 @@ def corpus_from_arrays(
         objects(targets),
         np.arange(1, size + 1),
         layout,
-        None if groups is None else read_groups(table.columns["groups"]),
+        None if groups is None else _groups(table.columns["groups"]),
         None if times is None else read_times(table, "times", None),
         None if weights is None else _weights(table.columns["weights"]),
         findings=tuple(table.findings),
@@ -120,6 +120,42 @@ def inputs_like(X: Any, layout: Layout, task: TaskType | None = None) -> Inputs:
     return strings(cells) if task in (None, "extraction") else clean_texts(cells)
 
 
+def row_count(value: Any) -> int | None:
+    """Return the length of an array-like, and None for anything else."""
+    if isinstance(value, str | bytes | dict) or hasattr(value, "fit"):
+        return None
+    if hasattr(value, "shape"):
+        return value.shape[0] if value.shape else None
+    if hasattr(value, "__len__"):
+        return len(value)
+    return len(np.asarray(value)) if hasattr(value, "__array__") else None
+
+
+def as_polars(X: Any, schema: str) -> Any:
+    """Return a pandas frame as the polars frame that it was made from. See `Layout.polars_schema`."""
+    import polars as pl
+
+    types = pl.read_ipc(bytes.fromhex(schema)).schema
+    frame = pl.from_pandas(X) if is_frame(X) else pl.DataFrame(X, schema=types)
+    return frame.cast({name: kind for name, kind in types.items() if name in frame.columns})
+
+
+def _polars_schema(X: Any) -> str | None:
+    is_polars = type(X).__module__.startswith("polars.") and hasattr(X, "write_ipc")
+    return X.clear().write_ipc(None).getvalue().hex() if is_polars else None
+
+
+def _as_pandas(values: Any) -> Any:
+    """Convert another library's data frame, but not a single column, whose ints might become floats."""
+    return values.to_pandas() if hasattr(values, "to_pandas") and hasattr(values, "columns") else values
+
+
+def _groups(cells: Cells) -> Array:
+    """Keep groups that are all numbers as numbers, since splitters order them by value."""
+    numbers = set(map(type, cells)) <= {int, float} and all(cell == cell for cell in cells)
+    return np.array(cells) if numbers else read_groups(cells)
+
+
 def _indexable(X: Any) -> Any:
     if isinstance(X, str | bytes | dict) or not (hasattr(X, "__iter__") or hasattr(X, "shape")):
         raise InputError(f"X is a {type(X).__name__}. Pass a list of texts, a data frame or a matrix.")
@@ -142,6 +178,7 @@ def _cells(values: Any, name: str) -> Cells:
     """Convert a column to Python values, with None for whatever pandas counts as missing."""
     if isinstance(values, str) or not hasattr(values, "__iter__"):
         raise InputError(f"{name} must hold one value for each document.")
+    values = _as_pandas(values)
     if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
         values = values.iloc[:, 0] if is_frame(values) else values[:, 0]
     if hasattr(values, "isna"):
@@ -162,6 +199,7 @@ def _plain(value: Any) -> Any:
 
 def _target_cells(y: Any) -> Any:
     """Turn an indicator matrix into lists of labels, which are its columns' names or numbers."""
+    y = _as_pandas(y)
     if getattr(y, "ndim", 1) != 2 or y.shape[1] == 1:
         return y
     marks = y.toarray() if is_sparse(y) else np.asarray(y)
@@ -220,12 +258,12 @@ def _layout(X: Any, roles: Roles | None) -> Layout:
     return Layout("table", columns=kinds, names=names)
 
 
-def _raw_layout(X: Any) -> Layout:
+def _raw_layout(X: Any, polars_schema: str | None) -> Layout:
     if _is_texts(X):
         return Layout("text", raw=True)
     if is_frame(X):
         kinds: Any = {str(name): "number" if t.kind in "iuf" else "category" for name, t in X.dtypes.items()}
-        return Layout("table", columns=kinds, names=list(kinds), raw=True)
+        return Layout("table", columns=kinds, names=list(kinds), raw=True, polars_schema=polars_schema)
     return Layout("matrix", width=int(X.shape[1]) if getattr(X, "ndim", 1) > 1 else None, raw=True)
 
 

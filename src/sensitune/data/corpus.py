@@ -56,6 +56,8 @@ class Layout:
     first_index: int = 1
     # The inputs are as the user passed them, for an estimator of their own.
     raw: bool = False
+    # If those were a polars frame: an empty one like it, as Arrow bytes in hexadecimal.
+    polars_schema: str | None = None
     # The values of each category column, in the spelling that the model knows.
     categories: dict[str, list[str]] = field(default_factory=dict)
     label_names: list[str] = field(default_factory=list)

@@ -26,6 +26,11 @@ class ModelOptions:
     model: Any = None
     seed: int = 0
     balance_weights: bool = False
+    # For a user's estimator: keywords of its `fit`, and the rounds without gain after which it stops.
+    fit_params: Params = field(default_factory=dict)
+    early_stopping: int | None = None
+    # Whether the metric reads `decision_function` even of an estimator that gives probabilities.
+    keep_margins: bool = False
     max_fields_in_parallel: int = 1
     # The cores that preparing the data, such as encoding texts, may use. It must change no result.
     jobs: int = 1
@@ -133,6 +138,8 @@ class Family(ABC):
     probabilities_remedy: ClassVar[str] = "a model with predict_proba"
     # True if predictions do not depend on the seed, so that one fit of the full set serves every experiment.
     deterministic: bool = True
+    # True if a space of single values only fixes those params, and the rest of the default one is searched.
+    completes_space: bool = True
 
     def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
         self.task, self.options = task, options

@@ -17,8 +17,8 @@ _FAMILIES: dict[str, list[type[Family] | str]] = {
         "sensitune.models.extraction.family:ExtractorFamily",
     ],
     CUSTOM: [
-        "sensitune.models.extraction.custom:CustomExtractorFamily",
         "sensitune.models.estimator.family:EstimatorFamily",
+        "sensitune.models.extraction.custom:CustomExtractorFamily",
     ],
 }
 

@@ -20,14 +20,15 @@ def make_executor(
     cluster: "str | Client | None" = None,
     step_timeout: float | None = None,
     memory_per_worker: int = 0,
-    inner_threads: int = 1,
+    inner_threads: int | None = 1,
 ) -> Executor:
     """Make an executor for `jobs` steps at once, or with None for one at a time on the caller's thread.
 
     `threads` says that the work is thread-safe and releases the GIL. Only a process can be stopped, so
     a `step_timeout` always gets processes. `memory_per_worker`, in bytes, lowers `jobs` to what fits in
     memory. `inner_threads` caps BLAS, OpenMP and numba in each process; results repeat to the last
-    digit only at an equal cap. A cluster runs one step on each of its threads, whatever `jobs` is.
+    digit only at an equal cap, and None leaves the caller's own thread uncapped.
+    A cluster runs one step on each of its threads, whatever `jobs` is.
     """
     # Each executor is imported only when chosen, which keeps start-up quick.
     if cluster is not None:
@@ -40,7 +41,7 @@ def make_executor(
     if step_timeout is None and (threads or jobs is None):
         from sensitune.parallel.threads import SerialExecutor, ThreadExecutor
 
-        return SerialExecutor() if jobs is None else ThreadExecutor(workers)
+        return SerialExecutor(inner_threads) if jobs is None else ThreadExecutor(workers)
     from sensitune.parallel.processes import ProcessExecutor
 
-    return ProcessExecutor(workers, step_timeout, inner_threads)
+    return ProcessExecutor(workers, step_timeout, inner_threads or 1)

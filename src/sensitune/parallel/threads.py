@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,11 +20,16 @@ _QUEUED_ITEMS_PER_THREAD = 16
 class SerialExecutor(Executor):
     """Runs each step on the caller's thread, when its output is asked for."""
 
+    def __init__(self, inner_threads: int | None = None) -> None:
+        super().__init__()
+        self._inner_threads = inner_threads
+
     def _run(self, work: Work, chains: Chains, deadline: float) -> Generator[Finished]:
-        for finished in _StepQueue(work, chains, interleaved=0).run_steps():
-            yield finished
-            if time.monotonic() >= deadline:
-                return
+        with nullcontext() if self._inner_threads is None else threadpool_limits(self._inner_threads):
+            for finished in _StepQueue(work, chains, interleaved=0).run_steps():
+                yield finished
+                if time.monotonic() >= deadline:
+                    return
 
 
 class ThreadExecutor(Executor):

@@ -11,7 +11,8 @@ from sklearn import get_config
 from sensitune.core.errors import SensituneError
 from sensitune.core.trial import Candidate
 from sensitune.core.types import Params, Rows
-from sensitune.models.estimator.learner import EstimatorFit, EstimatorLearner, take_rows
+from sensitune.models.estimator.fit_params import for_rows, take_rows
+from sensitune.models.estimator.learner import EstimatorFit, EstimatorLearner
 from sensitune.models.estimator.pipelines import chain_position, step_keys
 from sensitune.parallel import make_executor, usable_cores
 from sensitune.sklearn_search.scorers import Scorers
@@ -41,7 +42,7 @@ class FoldScorer:
     """Scores a fit in its worker."""
 
     scorers: Scorers
-    # Each scorer's keyword arguments, for all the rows.
+    # Each scorer's keyword arguments. Those with an entry for each row are `RowValues`.
     params: dict[str, Params]
     train_scores: bool = False
 
@@ -55,7 +56,7 @@ class FoldScorer:
         return FoldScores(test, train, seconds, responses, getattr(fit.estimator, "classes_", None))
 
     def _score(self, fit: EstimatorFit, rows: Rows) -> tuple[Any, dict[str, Any]]:
-        params = {name: fit.learner.subset(each, rows) for name, each in self.params.items()}
+        params = {name: for_rows(each, rows) for name, each in self.params.items()}
         routed = get_config()["enable_metadata_routing"] and any(params.values())
         y = take_rows(fit.learner.y, rows)
         if self.scorers.only_read_responses and not routed:
@@ -90,7 +91,7 @@ class CrossValidation:
             jobs=jobs if jobs > 1 else None,
             threads=False,
             cluster=self.cluster,
-            inner_threads=max(1, usable_cores() // jobs) if jobs > 1 else 1,
+            inner_threads=max(1, usable_cores() // jobs) if jobs > 1 else None,
         ) as executor:
             chains = spread(fold_chains(list(map(Proposal, candidates)), groups, folds), executor.workers)
             for chain, step, attempt in run_chains(executor, work, chains):

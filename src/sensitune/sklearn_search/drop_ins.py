@@ -19,6 +19,8 @@ from sklearn.utils.metadata_routing import process_routing
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Params
+from sensitune.data.arrays import row_count
+from sensitune.models.estimator.fit_params import mark_row_values
 from sensitune.models.estimator.learner import EstimatorLearner
 from sensitune.models.estimator.params import configured
 from sensitune.models.registry import CUSTOM
@@ -94,7 +96,8 @@ class _Search(BaseEstimator):
         for candidate in candidates:
             _check_kernel(configured(self.estimator, candidate), X)
         identified = list(map(CandidateNamer(CUSTOM).candidate, candidates))
-        learner = EstimatorLearner(self.estimator, X, y, fit_params)
+        learner = EstimatorLearner(self.estimator, X, y, mark_row_values(fit_params, row_count(X)))
+        score_params = {name: mark_row_values(each, row_count(X)) for name, each in score_params.items()}
         validation = CrossValidation(learner, identified, folds, self.n_jobs, self.cluster)
         scorer = FoldScorer(scorers, score_params, self.return_train_score)
         attempts = validation.run(scorer, verbose=self.verbose)

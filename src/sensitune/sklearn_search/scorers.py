@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
-from sklearn import get_config
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils.metadata_routing import process_routing
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Params
+from sensitune.stats.metrics.scorer import Scorer
 
 SINGLE = "score"
 _RESPONSES = ("predict", "predict_proba", "decision_function")
@@ -46,13 +46,12 @@ class Scorers:
         """Return each scorer's parameters when metadata routing is off."""
         params: dict[str, Params] = {name: {} for name in self.by_name}
         for name, scorer in self.by_name.items() if weights is not None else ():
-            own_score = (
-                type(scorer) is type(check_scoring(estimator)) if hasattr(estimator, "score") else False
-            )
-            if "sample_weight" in inspect.signature(estimator.score if own_score else scorer).parameters:
+            if "sample_weight" in inspect.signature(_scoring_function(scorer, estimator)).parameters:
                 params[name]["sample_weight"] = weights
             else:
-                self._warn_unweighted(name)
+                shown = f"{name}={scorer}" if self.several else scorer
+                message = f"The scoring {shown} does not support sample_weight: only the fits are weighted."
+                warnings.warn(message, stacklevel=1)
         return params
 
     def routed(self, estimator: Any, params: Params) -> dict[str, Params]:
@@ -77,11 +76,6 @@ class Scorers:
         try:
             return self.by_name[name](*arguments, **params)
         except Exception as error:
-            # `make_scorer` does not show whether its metric takes weights until it is called.
-            refused = isinstance(error, TypeError) and "keyword argument 'sample_weight'" in str(error)
-            if refused and params and not get_config()["enable_metadata_routing"]:
-                self._warn_unweighted(name)
-                return self._score(name, arguments, {})
             if self.error_score == "raise":
                 raise
             warnings.warn(
@@ -90,12 +84,12 @@ class Scorers:
             )
             return self.error_score
 
-    def _warn_unweighted(self, name: str) -> None:
-        scorer = f"{name}={self.by_name[name]}" if self.several else self.by_name[name]
-        warnings.warn(
-            f"The scoring {scorer} does not support sample_weight: only the fits are weighted.",
-            stacklevel=1,
-        )
+
+def _scoring_function(scorer: Any, estimator: Any) -> Any:
+    """Return the function that a scorer passes its keyword arguments to."""
+    if hasattr(estimator, "score") and type(scorer) is type(check_scoring(estimator)):
+        return estimator.score
+    return Scorer.of(scorer).function if is_metric_scorer(scorer) else scorer
 
 
 def named(several: Any) -> dict[str, Any]:

@@ -15,18 +15,15 @@ from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.summary import Finding, Summary
 from sensitune.core.trial import Candidate, FitResult, Trial
-from sensitune.data.arrays import corpus_from_arrays
+from sensitune.data.arrays import corpus_from_arrays, row_count
 from sensitune.data.checks import check
 from sensitune.models.estimator.family import EstimatorFamily, name_of
-from sensitune.models.estimator.learner import row_count
 from sensitune.models.estimator.outputs import TargetCodec
 from sensitune.models.estimator.params import configured
 from sensitune.sklearn_search.cross_validation import FinishedSearch, FoldScorer, FoldScores
 from sensitune.sklearn_search.results import NoSensitivity
 from sensitune.sklearn_search.scorers import SINGLE, Scorers, is_metric_scorer
 from sensitune.stats.inputs import PooledTrial, Scoring
-from sensitune.stats.metrics import named_metrics
-from sensitune.stats.metrics.from_sklearn import as_metric
 from sensitune.stats.search import summarise_search
 from sensitune.study.config import Config
 from sensitune.study.fit import FitAttempt
@@ -34,7 +31,7 @@ from sensitune.study.scoring import resolve_scoring
 from sensitune.study.study import library_versions
 from sensitune.study.summary import empty_summary
 from sensitune.tasks.data_split import DataSplit
-from sensitune.tasks.evaluation import OutOfFold
+from sensitune.tasks.evaluation import OutOfFold, StudyScoring
 
 
 @dataclass(frozen=True)
@@ -79,17 +76,14 @@ def pool_search(search: FinishedSearch, *, thorough: bool) -> PooledSearch:
     candidates, estimator = validation.candidates, validation.learner.estimator
     out_of_fold = OutOfFold(data.train_gold, [fold.validation for fold in validation.folds])
     truth = out_of_fold.truth
-    config, findings = _metric_config(search, truth)
-    scoring = resolve_scoring(Config.from_layers(config), data.train_gold.truth)
+    scorer, scoring, findings = _scoring(search, data.train_gold.truth)
     needs = scoring.metric.needs
     scored = [attempt.observed for row in attempts for attempt in row if attempt.observed]
     repeated = not all(_serves(each.responses, needs) for each in scored)
     if repeated:
         if not thorough:
             raise NoSensitivity("The predictions were not kept.")
-        # Any scorer will do that calls the method whose output the metric reads.
-        on_predict = "accuracy" if truth.task.has_labels else "neg_mean_squared_error"
-        asking = Scorers.of(estimator, on_predict if needs == "values" else scoring.metric.name, np.nan)
+        asking = Scorers.of(estimator, scorer, np.nan)
         attempts = validation.run(FoldScorer(asking, {SINGLE: {}}), keep_all_responses=True)
     codec = TargetCodec(truth.task, truth.labels)
     trials = [
@@ -114,7 +108,7 @@ def _data(search: FinishedSearch) -> DataSplit:
         raise NoSensitivity("sensitivity_ needs a classifier or a regressor, and a search fitted with y.")
     # Without a frame's column names, several labels go by the numbers of their columns.
     y = learner.y if sparse.issparse(learner.y) else np.asarray(learner.y)
-    weights = search.scorer.params.get(search.metric, {}).get("sample_weight")
+    weights = getattr(search.scorer.params.get(search.metric, {}).get("sample_weight"), "values", None)
     about = {"groups": search.groups, "weights": weights, "task": task_of(estimator, y)}
     try:
         corpus = corpus_from_arrays(learner.X, y, **about, raw=True)
@@ -125,30 +119,27 @@ def _data(search: FinishedSearch) -> DataSplit:
     return DataSplit(corpus, None)
 
 
-def _metric_config(search: FinishedSearch, truth: Truth) -> tuple[dict[str, Any], list[Finding]]:
-    """Return the config that gives the search's metric, or else the usual one with a finding."""
-    usual, scoring = "accuracy" if truth.task.has_labels else "r2", search.scoring
-    if scoring is None:
-        return {"metric": usual}, []
+def _scoring(search: FinishedSearch, truth: Truth) -> tuple[Any, StudyScoring, list[Finding]]:
+    """Return the search's scorer and our scoring for it, or else the usual ones with a finding."""
+
+    def resolved(metric: Any) -> StudyScoring:
+        model = search.cross_validation.learner.estimator
+        return resolve_scoring(Config.from_layers({"metric": metric, "model": model}), truth)
+
+    usual = "accuracy" if truth.task.has_labels else "r2"
+    if search.scoring is None:
+        return usual, resolved(usual), []
     if is_metric_scorer(scorer := search.scorer.scorers.by_name.get(search.metric)):
-        with suppress(TypeError, ValueError):
-            is_named = isinstance(scoring, str) and scoring in named_metrics(truth.task)
-            metric = scoring if is_named else as_metric(scorer, truth.task)
-            if callable(metric):
-                gold = truth.task.as_typed(truth.values, truth.labels)
-                # Raises if the scorer cannot take these labels or weights.
-                metric(gold, gold, truth.weights)
-            # scikit-learn's positive label for these is 1, and ours is the last.
-            about_one = metric in ("f1", "precision", "recall", "jaccard", "average_precision")
-            ones = (label for label in truth.labels if about_one and label == 1 and len(truth.labels) == 2)
-            return {"metric": metric, "positive": next(ones, None)}, []
+        for metric in (search.scoring, scorer):
+            with suppress(InputError):
+                return scorer, resolved(metric), []
     finding: Finding = {
         "code": "another_metric",
         "severity": "warning",
         "message": f"The scorer does not work on stored predictions, so these figures are {usual}.",
         "remedy": "Give scoring as a metric's name, or as make_scorer(metric).",
     }
-    return {"metric": usual}, [finding]
+    return usual, resolved(usual), [finding]
 
 
 def _serves(responses: dict[str, Any], needs: str) -> bool:

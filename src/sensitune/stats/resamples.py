@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sensitune.core.jit import kernel
+from sensitune.core.jit import every_index, every_slice, light_kernel
 from sensitune.core.predictions import Truth
 from sensitune.core.types import Array
 
@@ -63,7 +63,9 @@ class ResampleCounts:
         """Return the weighted totals, with shape (width, resamples)."""
         units, columns = self.units[terms.documents], np.ascontiguousarray(terms.columns, np.intp)
         amounts = terms.amounts * self.weights[terms.documents]
-        if self.times.shape[1] > 1 and len(units) > len(self.times):
+        if self.times.shape[1] == 1:
+            return np.bincount(columns, amounts * self.times[units, 0], terms.width).astype(float)[:, None]
+        if len(units) > len(self.times):
             # Each term costs a pass over the resamples, so those of one unit and column are added first.
             units, columns, amounts = _merged(units * terms.width + columns, amounts, terms.width)
         totals = np.zeros((terms.width, self.times.shape[1]))
@@ -126,12 +128,12 @@ def _draw(seed: int, units: int, size: int, first: int, count: int) -> Array:
     return times
 
 
-@kernel()
+@light_kernel(lambda key, size, first, times: 5 * size)
 def _fill(key: np.uint64, size: int, first: int, times: Array) -> None:
     """Count the draws of each resample. SplitMix64 can start anywhere, so blocks change no resample."""
     step, half, bound = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), np.uint64(len(times))
-    state = key + np.uint64(first * size) * step
-    for resample in range(times.shape[1]):
+    for resample in every_index(times.shape[1]):
+        state = key + np.uint64((first + resample) * size) * step
         for _ in range(size):
             state += step
             bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -139,9 +141,9 @@ def _fill(key: np.uint64, size: int, first: int, times: Array) -> None:
             times[((bits >> half) * bound) >> half, resample] += 1
 
 
-@kernel()
+@light_kernel(lambda times, units, *_: len(units))
 def _add_terms(times: Array, units: Array, columns: Array, amounts: Array, totals: Array) -> None:
     for term in range(len(units)):
         unit, column, amount = units[term], columns[term], amounts[term]
-        for resample in range(times.shape[1]):
+        for resample in every_slice(times.shape[1]):
             totals[column, resample] += amount * times[unit, resample]

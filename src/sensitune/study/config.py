@@ -101,6 +101,8 @@ class Config(_Validated):
     )
     seed: Whole = Field(default=0, ge=0, lt=2**32, description="a whole number from 0 to 4294967295")
     balance_weights: bool = Field(default=False, description="true or false")
+    fit_params: dict[str, Any] | None = Field(default=None, description="a dictionary of keywords for fit")
+    early_stopping: Whole | None = Field(default=None, ge=1, description="a number of rounds, at least 1")
     keep_models: Literal["all", "first", "final", "none"] = Field(
         default="all", description="all, first, final or none"
     )

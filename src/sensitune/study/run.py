@@ -117,7 +117,7 @@ class _Run:
             "analysis": study.analysis,
             "config": _recorded_config(study),
             "keeps_scores": study.keeps_scores,
-            "own_metric": callable(study.scoring.search.metric),
+            "own_metric": callable(study.scoring.search.metric) and not isinstance(study.config.metric, str),
             "holdout": list(study.data.holdout) if study.data.holdout else None,
             "folds": self.out_of_fold.validation_rows if has_folds else None,
             "sample": sample,
@@ -307,8 +307,17 @@ def _recorded_config(study: Study) -> dict[str, Any]:
         return {name: value for name, value in options.items() if value is not None}
 
     config, (plan, *others) = study.config, study.plans
-    recorded = {name: plain(value) for name, value in config if name not in (*NOT_RECORDED, *SECTIONS)}
+    recorded = {
+        name: plain(value) for name, value in config if name not in (*NOT_RECORDED, *SECTIONS, "fit_params")
+    }
     recorded["metric"] = config.metric if isinstance(config.metric, str) else study.scoring.metric.name
+    recorded["positive"] = plain(study.scoring.search.positive)
+    if config.fit_params:
+        # Arrays and the like go by their type, as a model goes by its description.
+        recorded["fit_params"] = {
+            name: value if isinstance(value, str | int | float) else type(value).__name__
+            for name, value in config.fit_params.items()
+        }
     recorded["dataset"] = given(dict(config.dataset))
     space = config.hyperparameters.space
     if not others and not study.skipped:

@@ -9,7 +9,7 @@ from sensitune.core.predictions import Truth
 from sensitune.core.task import TaskCoding
 from sensitune.stats.inputs import Questions, Scoring
 from sensitune.stats.metrics import Metric, bound_metric
-from sensitune.stats.metrics.from_sklearn import as_metric
+from sensitune.stats.metrics.from_sklearn import as_metric, positive_label
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.config import Config
 from sensitune.tasks.evaluation import StudyScoring
@@ -17,7 +17,10 @@ from sensitune.tasks.evaluation import StudyScoring
 
 def resolve_scoring(config: Config, truth: Truth) -> StudyScoring:
     """Raise `InputError` if the metric, the positive label or the target does not suit the labels."""
-    metric, positive, labels = chosen_metric(config, truth.task), config.positive, truth.labels
+    given, positive, labels = given_metric(config, truth.task), config.positive, truth.labels
+    metric = as_metric(given, truth.task)
+    if callable(given) or config.model is not None:
+        positive = positive_label(given, labels, positive)
     if positive is not None:
         matches = [label for label in labels if str(label) == str(positive)]
         if not matches:
@@ -60,12 +63,17 @@ def stored_scoring(run: Snapshot, changes: dict[str, Any]) -> StudyScoring:
 
 def chosen_metric(config: Config, task: TaskCoding) -> str | Callable[..., float]:
     """Return our name for the config's metric, or the user's function."""
+    return as_metric(given_metric(config, task), task)
+
+
+def given_metric(config: Config, task: TaskCoding) -> Any:
+    """Return the metric as the user gave it, imported if it was named as "module:name"."""
     metric = config.metric or task.usual_metrics[0]
     if isinstance(metric, str) and ":" in metric:
         from sensitune.models.estimator.loading import load_function
 
-        metric = load_function(metric)
-    return as_metric(metric, task)
+        return load_function(metric)
+    return metric
 
 
 def _require_in_range(target: float | None, metric: Metric) -> None:

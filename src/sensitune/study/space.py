@@ -40,6 +40,8 @@ class Space:
                 "In a pipeline a name starts with its step's, as in svc__C."
             )
         grids = read_space({} if given is None else given)
+        if any(grids) and not family.completes_space:
+            return cls(family, grids)
         return cls(family, [read_space(default or {})[0] | grids[0]] if _size(grids) == 1 else grids)
 
     @classmethod

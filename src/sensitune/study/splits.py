@@ -3,6 +3,7 @@
 A unit, which is a group or a set of identical texts, is never divided.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -122,6 +123,23 @@ def with_test_set(data: DataSplit, seed: int) -> DataSplit:
             "Add rows of another class, or give a test set with --test."
         )
     return split
+
+
+def among_labelled(cv: Any, labelled: Rows, rows: int) -> Any:
+    """Renumber a `cv` of row numbers, which count all the given `rows`, to count the `labelled` ones."""
+    if hasattr(cv, "test_fold"):
+        # A `PredefinedSplit` is such a list too.
+        cv = cv.split()
+    if cv is None or hasattr(cv, "split"):
+        return cv
+    place = np.full(rows, -1)
+    place[labelled] = np.arange(len(labelled))
+
+    def pairs() -> Iterator[list[Rows]]:
+        for pair in cv:
+            yield [part[part >= 0] for part in (place[side] for side in pair)]
+
+    return pairs()
 
 
 def folds_from(splitter: Any, inputs: Any, targets: Array, groups: Array | None) -> list[Fold]:

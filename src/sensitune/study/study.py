@@ -15,11 +15,12 @@ from sensitune.data.storing import schema
 from sensitune.models.family import Family, ModelOptions, TrainingData, Workspace
 from sensitune.models.registry import load_own_model
 from sensitune.parallel import Executor, make_executor, usable_cores
+from sensitune.stats.metrics.from_sklearn import reads_margins
 from sensitune.storage.fit_cache import digest
 from sensitune.study.config import Config
 from sensitune.study.families import Entry, enter_families
 from sensitune.study.fit import FitWork, Recorder
-from sensitune.study.scoring import resolve_scoring
+from sensitune.study.scoring import given_metric, resolve_scoring
 from sensitune.study.space import Space
 from sensitune.study.splits import Splitter, folds_from, with_test_set
 from sensitune.study.strategies import GridSearch, Proposal, Strategy, strategy_class
@@ -47,19 +48,35 @@ class Study:
     scoring: StudyScoring
     # A scikit-learn splitter, or pairs of rows, in place of our folds.
     cv: Any = None
+    # Whether one job means the calling process, as it does in scikit-learn, even for a user's own model.
+    may_run_inline: bool = False
 
     @classmethod
     def prepare(
-        cls, analysis: Analysis, config: Config, train: Corpus, test: Corpus | None, cv: Any = None
+        cls,
+        analysis: Analysis,
+        config: Config,
+        train: Corpus,
+        test: Corpus | None,
+        cv: Any = None,
+        *,
+        may_run_inline: bool = False,
     ) -> Self:
         """Split the data and check the config against it. Raises `InputError` if the study cannot run."""
         require_trainable(train)
         data = DataSplit(train, test)
         data.require_test_is_newer()
+        if (config.fit_params or config.early_stopping) and (config.model is None or data.task.has_spans):
+            raise InputError(
+                "fit_params and early_stopping (--early-stopping) are for your own scikit-learn estimator. "
+                "Name one with --model, or leave them out."
+            )
         # A splitter's row numbers refer to the data as given, so nothing is held out of it.
         if cv is None:
             data = with_test_set(data, config.seed)
-        study = cls(analysis, config, data, resolve_scoring(config, data.train_gold.truth), cv)
+        study = cls(
+            analysis, config, data, resolve_scoring(config, data.train_gold.truth), cv, may_run_inline
+        )
         if not study.plans:
             raise InputError(" ".join(entry.skipped or "" for entry in study.skipped))
         if study.searches or len(study.plans) > 1:
@@ -91,8 +108,10 @@ class Study:
     def folds(self) -> list[Fold]:
         if self.cv is None:
             return self.splitter.folds(self.config.hyperparameters.folds)
-        train = self.data.train
-        return folds_from(self.cv, train.inputs, self.data.train_gold.truth.values, train.groups)
+        train, truth = self.data.train, self.data.train_gold.truth
+        return folds_from(
+            self.cv, train.inputs, truth.task.as_typed(truth.values, truth.labels), train.groups
+        )
 
     @property
     def plans(self) -> list["FamilyPlan"]:
@@ -107,7 +126,8 @@ class Study:
     @cached_property
     def _entries(self) -> list["FamilyPlan | Entry"]:
         config, data = self.config, self.data
-        options = model_options(config, self.jobs)
+        keep_margins = reads_margins(given_metric(config, data.task))
+        options = replace(model_options(config, self.jobs), keep_margins=keep_margins)
         # A learning curve needs no folds, but a comparison does.
         has_folds = self.searches or len(self.splitter.sizes) >= config.hyperparameters.folds
         compare = self.analysis != "try" and has_folds
@@ -172,13 +192,16 @@ class FamilyPlan:
         """Return an executor with as many workers as the cores and the memory allow."""
         config, data = self.study.config, self.study.data
         threads = self.family.thread_safe and config.fit_timeout is None
+        # Only a process can be stopped in the middle of a fit.
+        stoppable = config.time_budget is not None or config.fit_timeout is not None
+        inline = self.study.may_run_inline and config.jobs == 1 and not (threads or stoppable)
         memory = (
             BYTES_PER_INPUT_BYTE * input_bytes(data.train.inputs)
             + BYTES_PER_ROW_AND_LABEL * len(data.train) * len(data.train_labels)
             + (0 if threads else PROCESS_BYTES)
         )
         return make_executor(
-            jobs=self.study.jobs,
+            jobs=None if inline else self.study.jobs,
             threads=threads,
             cluster=config.cluster,
             step_timeout=config.fit_timeout,
@@ -192,6 +215,8 @@ def model_options(config: Config, jobs: int) -> ModelOptions:
         seed=config.seed,
         balance_weights=config.balance_weights,
         max_fields_in_parallel=config.max_fields_in_parallel or jobs,
+        fit_params=config.fit_params or {},
+        early_stopping=config.early_stopping,
         jobs=jobs,
         encoder=config.encoder,
     )

@@ -6,7 +6,6 @@ import numpy as np
 
 from sensitune.core.summary import Finding
 from sensitune.core.types import Array
-from sensitune.data.checks.similar import nearest_earlier
 from sensitune.data.columns.cells import first_seen_codes, strings
 from sensitune.data.corpus import Corpus
 from sensitune.data.inputs import NO_GROUP
@@ -91,6 +90,9 @@ def _near_copies(
     texts: list[str], originals: Array, example: Callable[[int, Array], str], size: int
 ) -> Iterator[Finding]:
     distinct = np.flatnonzero(originals == np.arange(len(texts)))
+    # Imported here because it loads numba, which tables do not need.
+    from sensitune.data.checks.similar import nearest_earlier
+
     found = nearest_earlier([texts[row] for row in distinct.tolist()])
     nearest = np.full(len(texts), -1)
     nearest[distinct[found >= 0]] = distinct[found[found >= 0]]

@@ -1,7 +1,9 @@
-"""Puts an encoding in front of an estimator that cannot take texts, categories or missing cells."""
+"""Puts an encoding in front of an estimator that cannot take texts, categories or missing cells.
 
-import re
-from collections.abc import Iterator
+An estimator that takes the data as it is gets it as it is. Where that cannot be read from its classes, it is
+offered the data first, and gets the encoding only if it fails.
+"""
+
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -10,22 +12,21 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.utils import InputTags, get_tags
 
 from sensitune.core.errors import InputError
+from sensitune.core.scripts import UNSPACED
+from sensitune.core.types import Rows
 from sensitune.data.columns.kinds import content_of
-from sensitune.data.corpus import Corpus
-from sensitune.models.estimator.fingerprint import is_user_module
-from sensitune.models.estimator.pipelines import is_passthrough
+from sensitune.data.corpus import Corpus, is_frame
+from sensitune.models.estimator.pipelines import flat_steps, inner_estimators
 
 # Histogram boosting takes no more categories than this.
 _MOST_CATEGORIES = 255
 _MOST_DENSE_TERMS = 1000
 _ROWS_TO_JUDGE = 1000
-_WANTS_NUMBERS = re.compile(r"could not convert|Expected 2D array|contains NaN|dtype='numeric'|dtypes|'str'")
 
 
 @dataclass(frozen=True)
@@ -33,24 +34,35 @@ class Contents:
     """What the inputs hold besides plain numbers. The lists name a table's columns."""
 
     is_text: bool = False
-    has_gaps: bool = False
+    # The first row with a missing cell, if there is one.
+    gap_rows: Rows = field(default_factory=lambda: np.zeros(0, np.intp))
     numbers: list[Any] = field(default_factory=list)
     categories: list[Any] = field(default_factory=list)
     texts: list[Any] = field(default_factory=list)
+    # True for a user's own data frame whose cells scikit-learn would all convert to numbers.
+    converts: bool = False
+    from_file: bool = False
 
     @classmethod
     def of(cls, train: Corpus) -> Self:
-        table = train.inputs
+        table, from_file = train.inputs, not train.layout.raw
         if train.layout.form == "text":
             return cls(is_text=True)
-        if not isinstance(table, pd.DataFrame):
+        if not is_frame(table):
             floats = isinstance(table, np.ndarray) and table.ndim == 2 and table.dtype.kind == "f"
-            return cls(has_gaps=floats and bool(np.isnan(table).any()))
+            return cls(gap_rows=np.flatnonzero(np.isnan(table).any(axis=1))[:1]) if floats else cls()
         numbers = [name for name, dtype in table.dtypes.items() if pd.api.types.is_numeric_dtype(dtype)]
         others = table.columns.difference(numbers, sort=False)
         texts = [name for name in others if _is_text(name, train)]
         categories = [name for name in others if name not in texts]
-        return cls(False, bool(table.isna().any(axis=None)), numbers, categories, texts)
+        converts = not from_file and _converts(table[others])
+        gap_rows = np.flatnonzero(table.isna().any(axis=1))[:1]
+        return cls(False, gap_rows, numbers, categories, texts, converts, from_file)
+
+    @property
+    def is_plain(self) -> bool:
+        """True for a matrix of numbers with none missing, which is never encoded."""
+        return not (self.is_text or len(self.gap_rows) or self.numbers or self.categories or self.texts)
 
 
 @dataclass(frozen=True)
@@ -59,33 +71,34 @@ class Encoding:
     description: str
     # Equal for equal transformers of one study's data. Candidates may need different ones.
     key: str
-    # What a user's own class takes cannot be read from it, so it is offered the data as it is first.
     only_if_refused: bool = False
-
-
-def wants_numbers(error: Exception) -> bool:
-    return isinstance(error, ValueError | TypeError) and _WANTS_NUMBERS.search(str(error)) is not None
 
 
 def encoding_for(estimator: Any, contents: Contents) -> Encoding | None:
     numbers, categories, texts = contents.numbers, contents.categories, contents.texts
-    steps = _steps(estimator)
+    steps = flat_steps(estimator)
     if steps and (numbers or categories or texts) and _reads_plain_texts(steps[0]):
         return _sole_text(contents)
-    if not steps or not (contents.is_text or contents.has_gaps or categories or texts):
+    if not steps or not (contents.is_text or len(contents.gap_rows) or categories or texts):
         return None
-    parts = list(_with_inner_estimators(steps[0]))
-    if any(map(_reads_raw_data, parts)):
+    readers = _first_readers(steps[0])
+    if any(map(_reads_raw_data, readers)):
         return None
-    unsure = any(is_user_module(type(part).__module__) for part in parts)
+    inner = [part for step in steps for part in inner_estimators(step)]
+    # Only of scikit-learn's own classes is it known that they take nothing but numbers.
+    unsure = not all(type(part).__module__.startswith("sklearn.") for part in steps + inner)
+    unsure |= any(map(_reads_raw_data, steps + inner))
     sparse = all(_accepts(step).sparse for step in steps)
     if contents.is_text:
         return Encoding(_terms(sparse), "texts as TF-IDF of words and word pairs", f"terms {sparse}", unsure)
-    if categories and not texts and _takes_categories(steps[0]):
-        return Encoding(_CategoryTypes(categories), "categories as such", "types", unsure)
-    fill = [] if _takes_missing_cells(steps) else [SimpleImputer(strategy="median", keep_empty_features=True)]
-    if not categories and not texts:
-        return Encoding(fill[0], "missing numbers as their column's median", "fill", unsure) if fill else None
+    if categories and not texts and all(map(_takes_categories, readers)):
+        return Encoding(_CategoryTypes(categories), "categories as such", "types", not contents.from_file)
+    fill = [] if _takes_missing_cells(steps) else [_imputer()]
+    if not (categories or texts) or (contents.converts and not unsure):
+        if not (fill and len(contents.gap_rows)):
+            return None
+        # A wrapper's tags often deny what its inner estimator takes.
+        return Encoding(fill[0], "missing numbers as their column's median", "fill", unsure or bool(inner))
     positive = any(_accepts(step).positive_only for step in steps)
     scale = MinMaxScaler(clip=True) if positive else StandardScaler()
     one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=None if sparse else _MOST_CATEGORIES)
@@ -124,10 +137,19 @@ def _column_of_strings(table: Any, name: Any) -> Any:
     return _as_strings(table[name])
 
 
-def _steps(estimator: Any) -> list[Any]:
-    if not isinstance(estimator, Pipeline):
-        return [estimator]
-    return [step for _, inner in estimator.steps if not is_passthrough(inner) for step in _steps(inner)]
+def _converts(columns: Any) -> bool:
+    try:
+        columns.astype(np.float64)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _imputer() -> Any:
+    # Imported here because it takes a tenth of a small study's time.
+    from sklearn.impute import SimpleImputer
+
+    return SimpleImputer(strategy="median", keep_empty_features=True)
 
 
 def _accepts(step: Any) -> InputTags:
@@ -140,12 +162,13 @@ def _takes_missing_cells(steps: list[Any]) -> bool:
     return _accepts(next(deciding, steps[-1])).allow_nan
 
 
-def _with_inner_estimators(estimator: Any) -> Iterator[Any]:
-    yield estimator
-    if hasattr(estimator, "get_params"):
-        for name, value in estimator.get_params().items():
-            if "__" not in name and hasattr(value, "fit"):
-                yield from _with_inner_estimators(next(iter(_steps(value)), None))
+def _first_readers(estimator: Any) -> list[Any]:
+    """Return the innermost estimators that see the data first: of each pipeline, only its first step."""
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    held = [value for name, value in params.items() if "__" not in name and hasattr(value, "fit")]
+    if not held or _reads_raw_data(estimator):
+        return [estimator]
+    return [reader for value in held for step in flat_steps(value)[:1] for reader in _first_readers(step)]
 
 
 def _reads_raw_data(part: Any) -> bool:
@@ -158,7 +181,7 @@ def _reads_raw_data(part: Any) -> bool:
 def _takes_categories(estimator: Any) -> bool:
     params = vars(estimator)
     return (
-        str(params.get("categorical_features")) == "from_dtype"
+        params.get("categorical_features") is not None
         or params.get("enable_categorical") is True
         or type(estimator).__module__.startswith("lightgbm")
     )
@@ -173,9 +196,6 @@ def _is_text(name: Any, train: Corpus) -> bool:
 
 
 def _terms(sparse: bool) -> Any:
-    # Imported here because it loads numba, which tables do not need.
-    from sensitune.models.features.ngrams import UNSPACED
-
     token = rf"{UNSPACED.pattern}|(?:(?!{UNSPACED.pattern})\w)+"
     terms = TfidfVectorizer(token_pattern=token, ngram_range=(1, 2), sublinear_tf=True)
     if sparse:

@@ -1,7 +1,9 @@
 """Makes a family of any scikit-learn estimator or pipeline."""
 
-import re
+import sys
 from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,25 +13,36 @@ from sklearn.pipeline import Pipeline
 
 from sensitune.core.errors import InputError
 from sensitune.core.summary import Finding
-from sensitune.core.task import TaskCoding
-from sensitune.core.types import Params, State
+from sensitune.core.task import WHOLE_NUMBER, TaskCoding
+from sensitune.core.types import Array, Params, Rows, State
 from sensitune.data.corpus import Corpus
+from sensitune.data.units import split_units
+from sensitune.models.early_stopping import early_stopping_split
 from sensitune.models.estimator.encoding import Contents, encoding_for
 from sensitune.models.estimator.fingerprint import fingerprint
+from sensitune.models.estimator.fit_params import (
+    EVAL_INPUTS,
+    RowValues,
+    set_patience,
+    take_rows,
+    wants_eval_set,
+    weight_params,
+)
 from sensitune.models.estimator.learner import (
     EstimatorLearner,
     EstimatorPredictor,
+    InputForm,
     encoded_step_keys,
     with_32_bit_indices,
 )
 from sensitune.models.estimator.outputs import TargetCodec
-from sensitune.models.estimator.params import checked_params, configured, unset_random_states
+from sensitune.models.estimator.params import checked_params, configured, has_param, unset_random_states
 from sensitune.models.estimator.pickled import unpickled
 from sensitune.models.estimator.pipelines import chain_position, final_step, is_passthrough
+from sensitune.models.estimator.spaces import default_space
 from sensitune.models.family import Family, ModelOptions, Predictor, TrainingData
 
 _NEEDED = ("fit", "predict", "get_params", "set_params", "__sklearn_tags__")
-_WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")
 # Python's own filters. The caller's would make a run's findings depend on where it was started.
 _WARNING_FILTERS = [
     ("ignore", None, category, None, 0)
@@ -62,7 +75,10 @@ class EstimatorFamily(Family):
             ) from error
         self.title = name_of(estimator)
         self.deterministic = not unset_random_states(estimator)
-        self._contents = Contents.of(train)
+        self._contents, self._polars_schema = Contents.of(train), train.layout.polars_schema
+        self._stops_early = bool(options.early_stopping) or wants_eval_set(estimator, options.fit_params)
+        # The default grid of our own linear models fills in what a user's single values leave open.
+        self.completes_space = self._linear_space() is not None
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -80,24 +96,33 @@ class EstimatorFamily(Family):
         return (finding,)
 
     def fingerprint(self) -> str:
-        return fingerprint((self.estimator, get_config()))
+        options = self.options
+        about_fits = options.fit_params, options.early_stopping, options.keep_margins, self._polars_schema
+        return fingerprint((self.estimator, get_config(), about_fits))
 
-    def default_space(self) -> dict[str, list[Any]] | None:
-        # Imported here because it loads numba, which other estimators do not need.
-        from sensitune.linear.estimators import LinearClassifier, LinearRegressor
+    def default_space(self) -> dict[str, Any] | None:
+        prefix, last = final_step(self.estimator)
+        space = self._linear_space() or default_space(last, stops_early=self._stops_early)
+        return space and {prefix + name: values for name, values in space.items()}
+
+    def _linear_space(self) -> dict[str, Any] | None:
+        # Importing it would load numba, which other estimators do not need.
+        linear, last = sys.modules.get("sensitune.linear.estimators"), final_step(self.estimator)[1]
+        if linear is None or not isinstance(last, linear.LinearClassifier | linear.LinearRegressor):
+            return None
         from sensitune.models.linear.family import DEFAULT_REGRESSION_SPACE, DEFAULT_SPACE
 
-        prefix, last = final_step(self.estimator)
-        if not isinstance(last, LinearClassifier | LinearRegressor):
-            return None
-        space = DEFAULT_SPACE if isinstance(last, LinearClassifier) else DEFAULT_REGRESSION_SPACE
-        return {prefix + name: values for name, values in space.items()}
+        return DEFAULT_SPACE if isinstance(last, linear.LinearClassifier) else DEFAULT_REGRESSION_SPACE
+
+    def has_param(self, name: str) -> bool:
+        return has_param(self.estimator, name)
 
     def check_params(self, params: Params) -> Params:
         return checked_params(self.estimator, params, self.title)
 
     def chain_position(self, params: Params) -> tuple[Hashable, float]:
-        encoding = encoding_for(configured(self.estimator, params), self._contents)
+        contents = self._contents
+        encoding = None if contents.is_plain else encoding_for(configured(self.estimator, params), contents)
         return chain_position(encoded_step_keys(self.estimator, params, encoding))
 
     def gives_probabilities(self, params: Params) -> bool:
@@ -112,27 +137,45 @@ class EstimatorFamily(Family):
             )
         if self.options.balance_weights and not task.single_label:
             raise InputError(f"balance_weights needs one class for each row. Leave it out for {task.name}.")
-        train, labels = data.train, data.labels
-        if not train.layout.raw and all(_WHOLE_NUMBER.fullmatch(str(label)) for label in labels):
-            # A file's labels are text, but code written for that file expects numbers, as pandas gives.
+        train, labels, options = data.train, data.labels, self.options
+        if not train.layout.raw and all(WHOLE_NUMBER.fullmatch(str(label)) for label in labels):
             labels = tuple(map(int, labels))
         square = getattr(train.inputs, "shape", ())[1:] == (len(train),)
+        # The ids of an array's rows start at 1.
+        given_rows = train.ids - 1 if train.ids.dtype.kind == "i" else None
+        fit_params = {
+            name: RowValues(take_rows(value.values, train.ids - 1)) if isinstance(value, RowValues) else value
+            for name, value in options.fit_params.items()
+        }
         learner = EstimatorLearner(
             estimator,
             with_32_bit_indices(train.inputs),
             data.targets,
+            fit_params,
             warning_filters=_WARNING_FILTERS,
-            codec=TargetCodec(task, labels),
+            codec=TargetCodec(task, labels, options.keep_margins),
             test_inputs=with_32_bit_indices(data.test_inputs),
             contents=self._contents,
-            seed=self.options.seed,
+            seed=options.seed,
             weights=train.weights,
-            balance_weights=self.options.balance_weights,
-            # The ids of an array's rows start at 1.
-            kernel_columns=None if square or train.ids.dtype.kind != "i" else train.ids - 1,
+            balance_weights=options.balance_weights,
+            groups=train.groups,
+            polars_schema=self._polars_schema,
+            kernel_columns=None if square else given_rows,
+            stopping_split=_StoppingSplit(task, train, data.targets, options.seed),
+            early_stopping=options.early_stopping,
         )
+        # What cannot work is refused here, before any fit.
+        if options.early_stopping and any(name.endswith(EVAL_INPUTS) for name in fit_params):
+            raise InputError(
+                "early_stopping sets aside its own rows, and fit_params has some. Leave out one of them."
+            )
         if not _is_vacant(estimator):
-            learner.weight_params(estimator, np.arange(len(data.train)))
+            if options.early_stopping:
+                set_patience(clone(estimator), options.early_stopping)
+            weighted = weight_params(estimator, *learner.weights_of(np.arange(len(train))))
+            if twice := weighted.keys() & fit_params.keys():
+                raise InputError(f"The rows have weights already. Take {min(twice)} out of fit_params.")
         return learner
 
     @classmethod
@@ -140,7 +183,25 @@ class EstimatorFamily(Family):
         stored = unpickled(state)
         # Format 1 keeps the labels one level down.
         codec = TargetCodec(task, getattr(stored, "answers", stored).labels)
-        return EstimatorPredictor(stored.estimator, codec, stored.kernel_columns, stored.config)
+        form = InputForm(stored.kernel_columns, getattr(stored, "polars_schema", None))
+        return EstimatorPredictor(stored.estimator, codec, form, stored.config)
+
+
+@dataclass(frozen=True)
+class _StoppingSplit:
+    """Calls `early_stopping_split`. It finds the units on first use, since most estimators never stop."""
+
+    task: TaskCoding
+    train: Corpus
+    targets: Array
+    seed: int
+
+    @cached_property
+    def units(self) -> Array:
+        return split_units(self.train)
+
+    def __call__(self, rows: Rows) -> tuple[Rows, Rows]:
+        return early_stopping_split(self.task, rows, self.targets, self.units, self.train.times, self.seed)
 
 
 def name_of(estimator: Any) -> str:

@@ -1,27 +1,35 @@
 """Fits a scikit-learn estimator on some rows, for the analyses and for the drop-ins alike."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn import config_context, get_config
 from sklearn.pipeline import Pipeline
-
-# `_safe_indexing` is public and documented, despite its underscore.
-from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils import _safe_indexing, get_tags
 
 from sensitune.core.class_weights import balanced_class_weights
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions
 from sensitune.core.types import Array, Params, Rows, State
-from sensitune.models.estimator.encoding import Contents, Encoding, encoding_for, wants_numbers
+from sensitune.data.arrays import as_polars
+from sensitune.models.estimator.encoding import Contents, Encoding, encoding_for
+from sensitune.models.estimator.fit_params import (
+    for_rows,
+    group_params,
+    set_patience,
+    stopping_on,
+    take_rows,
+    wants_eval_set,
+    weight_params,
+)
 from sensitune.models.estimator.outputs import TargetCodec
-from sensitune.models.estimator.params import configured, unset_random_states, weight_params
+from sensitune.models.estimator.params import configured, unset_random_states
 from sensitune.models.estimator.pickled import Record, pickled_state
 from sensitune.models.estimator.pipelines import FittedStep, final_step, fit_steps, step_keys, transformed
 from sensitune.models.family import Learner
@@ -31,12 +39,27 @@ ENCODING_STEP = "sensitune_encoding"
 
 
 @dataclass(frozen=True)
+class InputForm:
+    """How the corpus's inputs are changed into what a fitted estimator takes."""
+
+    # Of a precomputed kernel, the columns of the rows that it was fitted on.
+    kernel_columns: Rows | None = None
+    # See `Layout.polars_schema`.
+    polars_schema: str | None = None
+
+    def __call__(self, X: Any) -> Any:
+        X = X if self.kernel_columns is None else _safe_indexing(X, self.kernel_columns, axis=1)
+        return X if self.polars_schema is None else as_polars(X, self.polars_schema)
+
+
+@dataclass(frozen=True)
 class EstimatorLearner(Learner):
     """With the defaults it fits exactly as scikit-learn's searches do. The analyses set the other fields."""
 
     estimator: Any
     X: Any
     y: Any
+    # Those with an entry for each row are `RowValues`.
     fit_params: Params = field(default_factory=dict)
     # False when no two candidates have a step in common, so that nothing is kept or copied.
     share_steps: bool = True
@@ -48,28 +71,38 @@ class EstimatorLearner(Learner):
     codec: TargetCodec | None = None
     test_inputs: Any = None
     contents: Contents = field(default_factory=Contents)
+    polars_schema: str | None = None
     seed: int | None = None
+    groups: Array | None = None
     weights: Array | None = None
     balance_weights: bool = False
     # Each row's column in a precomputed kernel that has columns for held-out rows too.
     kernel_columns: Rows | None = None
+    # Divides a fit's rows into those to learn from and those to stop on.
+    stopping_split: Callable[[Rows], tuple[Rows, Rows]] | None = None
+    early_stopping: int | None = None
 
     def fit(self, rows: Rows, params: Params, previous: "EstimatorFit | None") -> "EstimatorFit":
-        encoding = encoding_for(configured(self.estimator, params), self.contents) if self.codec else None
-        reusable = previous.steps if previous and np.array_equal(previous.rows, rows) else []
         with self.environment():
-            if encoding is not None and encoding.only_if_refused:
-                try:
-                    return self._fit(rows, params, None, reusable)
-                except Exception as error:
-                    if not wants_numbers(error):
-                        raise
+            encoding = (
+                None if self.contents.is_plain else encoding_for(self._configured(params), self.contents)
+            )
+            if encoding is None or not encoding.only_if_refused:
+                return self._fit(rows, params, encoding, previous)
             try:
-                return self._fit(rows, params, encoding, reusable)
-            except ValueError as error:
-                if self.codec and self.codec.task.label_sets and "1d array" in str(error):
-                    raise ValueError("It takes one label a row. Wrap it in OneVsRestClassifier.") from error
-                raise
+                fit = self._fit(rows, params, None, previous)
+                if len(self.contents.gap_rows) and not np.isin(self.contents.gap_rows, rows).any():
+                    # Its training rows have not shown whether it takes missing cells.
+                    fit.predict(self.contents.gap_rows)
+                return fit
+            except Exception as error:
+                refusal = error
+            try:
+                return self._fit(rows, params, encoding, previous)
+            except Exception as error:
+                if repr(error) == repr(refusal):
+                    raise
+                raise ValueError(f"On the data as it is: {refusal}\nOn the encoded data: {error}") from error
 
     @contextmanager
     def environment(self) -> Iterator[None]:
@@ -78,48 +111,76 @@ class EstimatorLearner(Learner):
             warnings.filters = list(self.warning_filters)
             yield
 
-    def inputs(self, rows: Rows | None, columns: Rows | None) -> Any:
-        """Return a copy of these rows, or with None of the test set. A kernel keeps only `columns`."""
-        X = deepcopy(self.test_inputs) if rows is None else take_rows(self.X, rows)
-        return X if columns is None else _safe_indexing(X, columns, axis=1)
+    def inputs(self, rows: Rows | None, form: InputForm) -> Any:
+        """Return a copy of these rows, or with None of the test set."""
+        return form(deepcopy(self.test_inputs) if rows is None else take_rows(self.X, rows))
 
-    def subset(self, params: Params, rows: Rows) -> Params:
-        """Cut each param that has one entry for each row down to `rows`. Any other is passed whole."""
-        return {
-            name: take_rows(indexable(value)[0], rows) if row_count(value) == row_count(self.X) else value
-            for name, value in params.items()
-        }
-
-    def weight_params(self, estimator: Any, rows: Rows) -> Params:
-        weights = None if self.weights is None else self.weights[rows]
+    def weights_of(self, rows: Rows) -> tuple[Array | None, Array | None]:
+        """Return the user's weights and, with `balance_weights`, those that also balance the classes."""
+        weights = take_rows(self.weights, rows)
         if not self.balance_weights or self.codec is None:
-            return weight_params(estimator, weights, None)
+            return weights, None
         balanced = balanced_class_weights(self.y[rows], len(self.codec.labels), weights)[self.y[rows]]
-        return weight_params(estimator, weights, balanced if weights is None else balanced * weights)
+        return weights, balanced if weights is None else balanced * weights
+
+    def _configured(self, params: Params) -> Any:
+        estimator = configured(self.estimator, params)
+        if self.seed is not None and (unset := unset_random_states(estimator)):
+            estimator.set_params(**dict.fromkeys(unset, self.seed))
+        return estimator
 
     def _fit(
-        self, rows: Rows, params: Params, encoding: Encoding | None, reusable: list[FittedStep]
+        self, rows: Rows, params: Params, encoding: Encoding | None, previous: "EstimatorFit | None"
     ) -> "EstimatorFit":
-        estimator, codec, y = configured(self.estimator, params), self.codec, take_rows(self.y, rows)
+        estimator, fit_params = self._configured(params), self.fit_params
+        stopping_rows = rows[:0]
+        if self.stopping_split and (self.early_stopping or wants_eval_set(estimator, fit_params)):
+            rows, stopping_rows = self.stopping_split(rows)
+            if self.early_stopping or not len(stopping_rows):
+                set_patience(estimator, self.early_stopping if len(stopping_rows) else None)
         if encoding is not None:
-            steps = estimator.steps if type(estimator) is Pipeline else [("estimator", estimator)]
-            estimator = Pipeline([(ENCODING_STEP, deepcopy(encoding.transformer)), *steps])
-        if self.seed is not None:
-            estimator.set_params(**dict.fromkeys(unset_random_states(estimator), self.seed))
-        if codec is not None:
-            if type(final_step(estimator)[1]).__module__.startswith("xgboost"):
-                # It takes no labels but 0, 1, 2 and so on.
-                codec = replace(codec, labels=tuple(range(len(codec.labels))))
-            y = codec.targets(y)
+            estimator, fit_params = _with_encoding(estimator, fit_params, encoding)
         columns = None
         if get_tags(estimator).input_tags.pairwise:
             columns = rows if self.kernel_columns is None else self.kernel_columns[rows]
+        form = InputForm(columns, None if encoding else self.polars_schema)
+        y, codec = take_rows(self.y, rows), self.codec
+        stopping: AbstractContextManager[None] = nullcontext()
+        if codec is not None:
+            codec = codec.suited_to(estimator, y)
+            y = codec.targets(y)
+            if len(stopping_rows):
+                weights, balanced = self.weights_of(stopping_rows)
+                stopping = stopping_on(
+                    estimator,
+                    lambda: self.inputs(stopping_rows, form),
+                    codec.targets(self.y[stopping_rows]),
+                    weights if balanced is None else balanced,
+                )
+        fit_params = for_rows(fit_params, rows) | weight_params(estimator, *self.weights_of(rows))
+        if self.groups is not None:
+            fit_params = group_params(estimator, self.groups[rows]) | fit_params
         keys = encoded_step_keys(self.estimator, params, encoding) if self.share_steps else []
-        fit_params = self.subset(self.fit_params, rows) | self.weight_params(estimator, rows)
-        fitted = fit_steps(
-            estimator, keys, lambda: self.inputs(rows, columns), y, fit_params, reusable, self.seed
-        )
-        return EstimatorFit(self, estimator, rows, columns, fitted, codec)
+        reusable = previous.steps if keys and previous and np.array_equal(previous.rows, rows) else []
+        with stopping, self._explaining_multilabel(estimator):
+            steps = fit_steps(
+                estimator, keys, lambda: self.inputs(rows, form), y, fit_params, reusable, self.seed
+            )
+        return EstimatorFit(self, estimator, rows, form, steps, codec)
+
+    @contextmanager
+    def _explaining_multilabel(self, estimator: Any) -> Iterator[None]:
+        """Add advice to a failure. Tags alone cannot refuse a model, since users' classes seldom set them."""
+        try:
+            yield
+        except ValueError as error:
+            if not (self.codec and self.codec.task.label_sets):
+                raise
+            if getattr(get_tags(final_step(estimator)[1]).classifier_tags, "multi_label", True):
+                raise
+            raise ValueError(
+                f"If it takes one label a row, wrap it in OneVsRestClassifier. {error}"
+            ) from error
 
 
 @dataclass(frozen=True)
@@ -127,19 +188,21 @@ class EstimatorFit:
     learner: EstimatorLearner
     estimator: Any
     rows: Rows
-    kernel_columns: Rows | None
+    form: InputForm
     steps: list[FittedStep]
     codec: TargetCodec | None
     # An estimator says otherwise by a warning, which the fit loop records.
     converged = True
 
     def inputs(self, rows: Rows | None) -> Any:
-        return self.learner.inputs(rows, self.kernel_columns)
+        return self.learner.inputs(rows, self.form)
 
     def after_shared_steps(self, rows: Rows | None) -> tuple[Any, Any]:
         """Return the rest of the estimator, and the inputs of `rows` as that takes them."""
-        X = transformed(self.steps, None if rows is None else rows.tobytes(), lambda: self.inputs(rows))
-        return self.estimator[-1] if self.steps else self.estimator, X
+        if not self.steps:
+            return self.estimator, self.inputs(rows)
+        name = None if rows is None else rows.tobytes()
+        return self.estimator[-1], transformed(self.steps, name, lambda: self.inputs(rows))
 
     def predict(self, rows: Rows | None) -> Predictions:
         assert self.codec is not None
@@ -148,27 +211,35 @@ class EstimatorFit:
 
     def state(self, *, standalone: bool) -> State:
         assert self.codec is not None
-        about = {"kernel_columns": self.kernel_columns, "config": self.learner.sklearn_config}
-        return pickled_state(Record(estimator=self.estimator, labels=self.codec.labels, **about))
+        about = {"labels": self.codec.labels, "config": self.learner.sklearn_config, **vars(self.form)}
+        return pickled_state(Record(estimator=self.estimator, **about))
 
 
 @dataclass(frozen=True)
 class EstimatorPredictor:
     estimator: Any
     codec: TargetCodec
-    kernel_columns: Rows | None
+    form: InputForm
     sklearn_config: dict[str, Any]
 
     def predict(self, inputs: Any) -> Predictions:
         try:
-            if self.kernel_columns is not None:
-                inputs = _safe_indexing(inputs, self.kernel_columns, axis=1)
             with config_context(**self.sklearn_config):
-                return self.codec.predictions(self.estimator, with_32_bit_indices(inputs))
+                return self.codec.predictions(self.estimator, self.form(with_32_bit_indices(inputs)))
         except ValueError as error:
             raise InputError(
                 f"The model refused these inputs: {error}\nGive it inputs like those it was trained on."
             ) from error
+
+
+def _with_encoding(estimator: Any, fit_params: Params, encoding: Encoding) -> tuple[Pipeline, Params]:
+    """Return a pipeline that starts with the encoding, and the fit params as that takes them."""
+    first = (ENCODING_STEP, deepcopy(encoding.transformer))
+    if type(estimator) is Pipeline:
+        return Pipeline([first, *estimator.steps]), fit_params
+    prefix = "" if get_config()["enable_metadata_routing"] else "estimator__"
+    addressed = {prefix + name: value for name, value in fit_params.items()}
+    return Pipeline([first, ("estimator", estimator)]), addressed
 
 
 def encoded_step_keys(estimator: Any, params: Params, encoding: Encoding | None) -> list[str]:
@@ -177,24 +248,6 @@ def encoded_step_keys(estimator: Any, params: Params, encoding: Encoding | None)
     if encoding is None or (type(estimator) is Pipeline and len(keys) != len(estimator) - 1):
         return keys
     return [encoding.key, *keys]
-
-
-def take_rows(values: Any, rows: Rows) -> Any:
-    if type(values) is np.ndarray and values.flags.c_contiguous and rows.dtype.kind == "i":
-        # The general way costs a twelfth of a quick fit.
-        return values.take(rows, axis=0)
-    return None if values is None else _safe_indexing(values, rows)
-
-
-def row_count(value: Any) -> int | None:
-    """Return the length of an array-like, by scikit-learn's rules, and None for anything else."""
-    if isinstance(value, str | bytes | dict) or hasattr(value, "fit"):
-        return None
-    if hasattr(value, "shape"):
-        return value.shape[0] if value.shape else None
-    if hasattr(value, "__len__"):
-        return len(value)
-    return len(np.asarray(value)) if hasattr(value, "__array__") else None
 
 
 def with_32_bit_indices(X: Any) -> Any:

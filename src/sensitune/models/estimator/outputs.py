@@ -1,8 +1,9 @@
 """Turns what an estimator's methods return into `Predictions`, which are laid out by the run's labels."""
 
+import sys
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from scipy import sparse
 from sensitune.core.predictions import Predictions
 from sensitune.core.task import TaskCoding
 from sensitune.core.types import Array
+from sensitune.models.estimator.pipelines import inner_estimators
 
 _LOWEST = float(np.finfo(np.float32).min)
 _PREDICT_THE_LIKELIEST = (
@@ -31,6 +33,18 @@ class TargetCodec:
     task: TaskCoding
     # What the estimator calls each of the run's labels.
     labels: tuple[Any, ...]
+    # Whether the metric reads `decision_function` even of an estimator that gives probabilities.
+    keep_margins: bool = False
+
+    def suited_to(self, estimator: Any, coded: Array) -> "TargetCodec":
+        """Return the codec for a fit on these targets. XGBoost takes only 0, 1, 2 and so on, with no gap."""
+        if not self.task.single_label or "xgboost" not in sys.modules:
+            return self
+        kinds = (kind for part in (estimator, *inner_estimators(estimator)) for kind in type(part).__mro__)
+        if not any(kind.__module__.startswith("xgboost") for kind in kinds):
+            return self
+        absent = np.bincount(coded, minlength=len(self.labels)) == 0
+        return replace(self, labels=tuple(np.argsort(np.argsort(absent, kind="stable")).tolist()))
 
     def targets(self, coded: Array) -> Array:
         """Return the `y` to fit on. It has labels as typed, so that `class_weight` can name them."""
@@ -48,7 +62,11 @@ class TargetCodec:
             return getattr(estimator, method)(deepcopy(X))
 
         classes = getattr(estimator, "classes_", None)
-        return Predictions(self.values(_predict(estimator, classes, respond)), *self.scores(respond, classes))
+        scores, probabilities = self.scores(respond, classes)
+        margins = None
+        if self.keep_margins and probabilities:
+            margins = self.scores(respond, classes, ("decision_function",))[0]
+        return Predictions(self.values(_predict(estimator, classes, respond)), scores, probabilities, margins)
 
     def values(self, predicted: Any) -> Array:
         """Code the output of `predict`."""
@@ -58,9 +76,14 @@ class TargetCodec:
         predicted = predicted.reshape(len(predicted))
         return self._positions(predicted) if self.task.has_labels else _finite(predicted, "predict")
 
-    def scores(self, respond: Responses, classes: Any) -> tuple[Array | None, bool]:
+    def scores(
+        self,
+        respond: Responses,
+        classes: Any,
+        methods: tuple[str, ...] = ("predict_proba", "decision_function"),
+    ) -> tuple[Array | None, bool]:
         """Return a column of scores for each label, and whether they are probabilities."""
-        for method in ("predict_proba", "decision_function") if self.task.has_labels else ():
+        for method in methods if self.task.has_labels else ():
             if (scores := respond(method)) is None:
                 continue
             probabilities = method == "predict_proba"

@@ -1,16 +1,15 @@
-"""Checks and applies a candidate's params, and addresses the rows' weights to the estimator's `fit`."""
+"""Checks and applies a candidate's params."""
 
 import difflib
 import inspect
+import sys
+from contextlib import suppress
 from typing import Any
 
-from sklearn import get_config
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from sensitune.core.errors import InputError
-from sensitune.core.types import Array, Params
+from sensitune.core.types import Params
 
 
 def configured(estimator: Any, params: Params) -> Any:
@@ -23,12 +22,34 @@ def checked_params(estimator: Any, params: Params, model_name: str) -> Params:
     typed: Params = {}
     # A candidate may replace a pipeline's step, and then set the new step's own hyperparameters.
     for name in sorted(params, key=lambda name: name.count("__")):
-        if name not in defaults:
+        if name not in defaults and not _takes_keyword(estimator, defaults, name, unlisted=True):
             raise InputError(_unknown_name(name, list(defaults), model_name))
-        typed[name] = _typed(name, params[name], defaults[name])
-        if name == "steps" or hasattr(typed[name], "get_params") or hasattr(defaults[name], "get_params"):
+        typed[name] = _typed(name, params[name], defaults.get(name))
+        if name == "steps" or hasattr(typed[name], "get_params") or hasattr(defaults.get(name), "get_params"):
             defaults = configured(estimator, typed).get_params()
     return {name: typed[name] for name in params}
+
+
+def has_param(estimator: Any, name: str) -> bool:
+    params = estimator.get_params()
+    return name in params or _takes_keyword(estimator, params, name, unlisted=False)
+
+
+def _takes_keyword(estimator: Any, params: Params, name: str, *, unlisted: bool) -> bool:
+    """Return whether `name` is a param that `get_params` lacks, because it goes to `__init__`'s **kwargs.
+
+    With `unlisted`, a class that has no list of those is trusted with any name but a likely misspelling.
+    """
+    path, _, keyword = name.rpartition("__")
+    owner: Any = params.get(path) if path else estimator
+    if not hasattr(owner, "get_params") or not inspect.getfullargspec(type(owner)).varkw:
+        return False
+    if type(owner).__module__.startswith("lightgbm"):
+        # It ignores a wrong name, and has no public list of the right ones.
+        with suppress(AttributeError):
+            aliases = sys.modules["lightgbm.basic"]._ConfigAliases._get_all_param_aliases()
+            return any(keyword in names for names in aliases.values())
+    return unlisted and not difflib.get_close_matches(keyword, owner.get_params(), cutoff=0.85)
 
 
 def unset_random_states(estimator: Any) -> list[str]:
@@ -74,42 +95,3 @@ def _truth(name: str, value: Any) -> Any:
     if value.lower() not in ("true", "false"):
         raise InputError(f'{name} is true or false, not "{value}". Write {name}=true or {name}=false.')
     return value.lower() == "true"
-
-
-def weight_params(estimator: Any, weights: Array | None, balanced: Array | None) -> Params:
-    """Return the fit params that give `weights` to every step that takes them, and `balanced` to the last."""
-    last = weights if balanced is None else balanced
-    if last is None:
-        return {}
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        *steps, (last_name, last_step) = estimator.steps
-        params = _under(last_name, weight_params(last_step, weights, balanced))
-        for name, step in steps if weights is not None else ():
-            params |= _under(name, dict.fromkeys(_step_takers(step), weights))
-        return params
-    if not _takes_weights(estimator):
-        raise InputError(
-            f"{type(estimator).__name__}.fit takes no sample_weight, so the weights would be ignored. "
-            "Leave out sample weights and balance_weights, or choose an estimator that takes them."
-        )
-    return {"sample_weight": last}
-
-
-def _takes_weights(estimator: Any) -> bool:
-    if has_fit_parameter(estimator, "sample_weight"):
-        return True
-    if get_config()["enable_metadata_routing"]:
-        return bool(estimator.get_metadata_routing().consumes("fit", ["sample_weight"]))
-    # scikit-learn's own wrappers pass their keywords on, or raise. Another class might drop them.
-    keywords = inspect.getfullargspec(inspect.unwrap(estimator.fit)).varkw
-    return keywords is not None and estimator.fit.__module__.startswith("sklearn.")
-
-
-def _step_takers(step: Any) -> list[str]:
-    if isinstance(step, Pipeline):
-        return [f"{name}__{taker}" for name, inner in step.steps for taker in _step_takers(inner)]
-    return ["sample_weight"] if has_fit_parameter(step, "sample_weight") else []
-
-
-def _under(step: str, params: Params) -> Params:
-    return {f"{step}__{name}": value for name, value in params.items()}

@@ -32,6 +32,23 @@ def final_step(estimator: Any) -> tuple[str, Any]:
     return prefix, estimator
 
 
+def flat_steps(estimator: Any) -> list[Any]:
+    """Return the steps that do something, with nested pipelines opened."""
+    if not isinstance(estimator, Pipeline):
+        return [] if is_passthrough(estimator) else [estimator]
+    return [step for _, inner in estimator.steps for step in flat_steps(inner)]
+
+
+def leading_steps(estimator: Any) -> list[Any]:
+    return flat_steps(estimator)[:-1]
+
+
+def inner_estimators(estimator: Any) -> list[Any]:
+    """Return the estimators that it holds, at any depth."""
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    return [value for value in params.values() if hasattr(value, "fit")]
+
+
 def step_keys(estimator: Any, params: Params) -> list[str]:
     """Return a digest of the params of each step but the last, or none if steps cannot be shared."""
     # Subclasses may resample, and a pipeline with `memory` has a cache of its own.
@@ -89,9 +106,9 @@ def fit_steps(
             with seeded(seed):
                 data = _fit_transform(transformer, data, y, _addressed_to(name, fit_params))
             data = _keep(steps, steps[-1], _FITTED_ON, data)
-    last.fit(data, y, **_addressed_to(last_name, fit_params))
     fitted = [(name, step.transformer) for (name, _), step in zip(transformers, steps, strict=False)]
     estimator.steps = [*fitted, (last_name, last)]
+    last.fit(data, y, **_addressed_to(last_name, fit_params))
     return steps
 
 

@@ -26,7 +26,7 @@ from sensitune.stats.metrics.ranking import AreaUnderCurve
 def resolve_metric(metric: str | Callable[..., float], task: TaskCoding) -> Metric:
     """Return the metric for a name or a user's function."""
     if callable(metric) and not task.has_spans:
-        return CustomMetric.of(metric)
+        return CustomMetric.of(metric, task)
     known = named_metrics(task)
     if not isinstance(metric, str) or metric not in known:
         name = getattr(metric, "__name__", metric)

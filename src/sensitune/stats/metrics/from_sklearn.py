@@ -1,83 +1,78 @@
-"""Converts scikit-learn's metric functions and scorers to metrics of stored predictions."""
+"""Converts scikit-learn's metric names, functions and scorers to metrics of stored predictions."""
 
-import re
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from sensitune.core.errors import InputError
 from sensitune.core.task import TaskCoding
 from sensitune.stats.metrics import named_metrics
+from sensitune.stats.metrics.scorer import Scorer
 
-# Options, as a scorer prints them, that our metrics of the same name have too.
-_OUR_OPTIONS = {"pos_label=None", "zero_division=0", "zero_division=0.0", "average=binary"}
-_READS_VALUES = "response_method='predict'"
+# In scikit-learn these are about the label 1 unless told otherwise.
+_ABOUT_LABEL_ONE = ("f1", "precision", "recall", "jaccard", "average_precision")
+# As scikit-learn's scorers of these names do, they read `decision_function` where there is one.
+_PREFER_MARGINS = ("roc_auc", "average_precision")
 
 
 def as_metric(metric: Any, task: TaskCoding) -> Any:
     """Return the built-in name for a scikit-learn metric if there is one, which is far quicker.
 
-    Any other scorer becomes a function of true and predicted values, and anything else stays as it is.
+    Any other of its scorers becomes a `Scorer`, and anything else stays as it is.
     """
-    function = metric.func if isinstance(metric, partial) and not metric.args else metric
-    if not str(getattr(function, "__module__", "")).startswith("sklearn.metrics"):
+    if isinstance(metric, str):
+        return metric if metric in named_metrics(task) else _scorer_named(metric, task) or metric
+    if not callable(metric):
         return metric
-    if hasattr(function, "__name__"):
-        options = {f"{name}={value}" for name, value in getattr(metric, "keywords", {}).items()}
-        name = _name(function.__name__, options)
-        return name if name in named_metrics(task) else metric
-    printed = re.fullmatch(r"make_scorer\(([^,]*), (.*)\)", repr(metric), re.DOTALL)
-    if printed is None:
-        return metric
-    if scorer_name := _scorer_name(metric, printed[1], printed[2], task):
-        return scorer_name
-    if _READS_VALUES not in printed[2]:
-        raise InputError(
-            f"The scorer of {printed[1]} reads class scores, and a metric of your own is given predicted "
-            "labels. Use roc_auc, average_precision or log_loss, or a scorer of predict."
-        )
-    return _ScorerMetric(metric, printed[1])
+    scorer = Scorer.of(metric)
+    return _built_in_name(scorer, task) or (metric if scorer.sign is None else scorer)
 
 
-def _name(function: str, options: set[str]) -> str:
-    """Build a metric's name from a function's name and options. An unknown option gives an unknown name."""
-    endings = (option.removeprefix("average=") for option in sorted(options - _OUR_OPTIONS))
-    return "_".join([function.removesuffix("_score"), *endings])
+def positive_label(metric: Any, labels: Sequence[Any], chosen: Any) -> Any:
+    """Return the label that scikit-learn would take `metric` to be about, or else the `chosen` one.
+
+    A scorer's own `pos_label` comes before `chosen`, and the default of 1 after it.
+    """
+    if len(labels) != 2:
+        return chosen
+    scorer = Scorer.of(metric) if callable(metric) else None
+    if scorer and scorer.keywords.get("pos_label") is not None:
+        return scorer.keywords["pos_label"]
+    about_one = scorer.default_pos_label == 1 if scorer else metric in _ABOUT_LABEL_ONE
+    if chosen is not None or not about_one:
+        return chosen
+    return next((label for label in labels if label in (1, "1")), None)
 
 
-def _scorer_name(scorer: Any, function: str, arguments: str, task: TaskCoding) -> str | None:
-    from sklearn import metrics
+def reads_margins(metric: Any) -> bool:
+    """Return whether scikit-learn would give the metric `decision_function` before `predict_proba`."""
+    return (
+        Scorer.of(metric).methods[0] == "decision_function" if callable(metric) else metric in _PREFER_MARGINS
+    )
 
-    if not any(held is getattr(metrics, function, scorer) for held in vars(scorer).values()):
+
+def _built_in_name(scorer: Scorer, task: TaskCoding) -> str | None:
+    options = {name: value for name, value in scorer.keywords.items() if name != "pos_label"}
+    if options.get("zero_division") == 0:
+        del options["zero_division"]
+    name = scorer.name.removesuffix("_score")
+    if name == "roc_auc" and options.get("multi_class") == "ovr":
+        name += f"_{options.pop('multi_class')}"
+    average = options.pop("average", "binary")
+    name += "" if average == "binary" else f"_{average}"
+    ours = named_metrics(task).get(f"neg_{name}" if scorer.sign == -1 else name)
+    if ours is None or options or not scorer.is_sklearns or (scorer.sign and not ours.greater_is_better):
         return None
-    options = set(re.split(r", (?=\w+=)", arguments))
-    asks = {option for option in options if option.startswith("response_method=")}
-    name = _name(function, options - asks - {"greater_is_better=False"})
-    ours = named_metrics(task).get(f"neg_{name}" if "greater_is_better=False" in options else name)
-    reads_values = _READS_VALUES in options
-    return ours.name if ours and ours.greater_is_better and reads_values == (ours.needs == "values") else None
+    reads = "values" if not task.has_labels else scorer.needs
+    return ours.name if reads == ours.needs or (reads, ours.needs) == ("probabilities", "scores") else None
 
 
-@dataclass(frozen=True)
-class _ScorerMetric:
-    """Calls a scorer as a function of true and predicted values."""
+def _scorer_named(name: str, task: TaskCoding) -> Scorer | None:
+    """Return scikit-learn's scorer of a name that we lack, if it suits the task."""
+    if task.label_sets or task.has_spans or name.startswith(_ABOUT_LABEL_ONE):
+        return None
+    from sklearn.metrics import get_scorer, get_scorer_names
 
-    scorer: Any
-    __name__: str
-    greater_is_better = True
-
-    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return self.scorer(_IdentityEstimator(), y_pred, y_true, **weights)
-
-
-class _IdentityEstimator:
-    """Returns its inputs as its predictions, so that a scorer can score stored ones."""
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.base import BaseEstimator
-
-        return BaseEstimator().__sklearn_tags__()
-
-    def predict(self, predictions: Any) -> Any:
-        return predictions
+    if name not in get_scorer_names():
+        return None
+    scorer = replace(Scorer.of(get_scorer(name)), name=name)
+    return scorer if scorer.function.__module__.endswith("regression") != task.has_labels else None

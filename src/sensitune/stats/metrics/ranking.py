@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from sensitune.core.jit import kernel
+from sensitune.core.jit import every_slice, light_kernel
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.types import Array
 from sensitune.stats.metrics.base import Metric, divide, positive_code, score_columns
@@ -27,7 +27,7 @@ class AreaUnderCurve(Metric):
         return replace(self, positive=positive_code(truth, positive)) if two_classes else self
 
     def values(self, truth: Truth, predictions: Predictions, counts: ResampleCounts) -> Array:
-        columns = score_columns(truth, predictions)
+        columns = score_columns(truth, predictions.by_margins())
         total = counts.weight
         summed, weight = np.zeros((2, len(total)))
         if np.isnan(columns).any():
@@ -69,7 +69,7 @@ class AreaUnderCurve(Metric):
         return 1 - divide(area, positives * negatives), positives
 
 
-@kernel()
+@light_kernel(lambda times, units, *_: 3 * len(units))
 def _sweep(
     times: Array, units: Array, weights: Array, is_gold: Array, ends_tie: Array, roc: bool, state: Array
 ) -> None:
@@ -79,15 +79,15 @@ def _sweep(
     in_tie, pending = False, False
     for row in range(len(units)):
         if not in_tie and (is_gold[row] or not ends_tie[row]):
-            for resample in range(len(area)):
+            for resample in every_slice(len(area)):
                 negatives_before[resample] = negatives[resample]
         side, unit, weight = positives if is_gold[row] else negatives, units[row], weights[row]
-        for resample in range(len(area)):
+        for resample in every_slice(len(area)):
             side[resample] += weight * times[unit, resample]
         in_tie, pending = not ends_tie[row], pending or is_gold[row]
         if pending and not in_tie:
             pending = False
-            for resample in range(len(area)):
+            for resample in every_slice(len(area)):
                 found, wrong = positives[resample], negatives[resample]
                 height = (wrong + negatives_before[resample]) / 2 if roc else found / (found + wrong + 1e-300)
                 area[resample] += (found - positives_before[resample]) * height
