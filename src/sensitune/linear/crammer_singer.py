@@ -107,7 +107,7 @@ def _visit(
     width: Any,
 ) -> tuple[int, float, float]:
     """Pass over these rows as `dual._visit` does, and return the same three values."""
-    rows, singleton_norms, norms, first = data
+    rows, singleton_norms, norms, first, _ = data
     scores, old, wanted, new = scratch[0], scratch[1], scratch[2], scratch[3]
     gap, objective, moving = 0.0, 1e-30, 0
     for place in range(len(order)):

@@ -12,6 +12,7 @@ import numpy as np
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
+from sensitune.linear.dense import prefetch_dense
 from sensitune.linear.lanes import (
     any_less,
     if_less,
@@ -41,9 +42,9 @@ from sensitune.linear.singletons import (
     TOTAL,
     ReducedMatrix,
     ReducedRows,
-    add_row,
+    add_reduced,
     fill_weights,
-    row_dot,
+    reduced_dot,
 )
 from sensitune.linear.solution import Solution
 
@@ -78,7 +79,7 @@ class DualDescent:
 
     def __init__(self, training: ProblemData) -> None:
         self.training = training
-        self.reduced = ReducedMatrix(training.rows, training.counts)
+        self.reduced = ReducedMatrix(training.rows, training.counts, training.dense)
         self.signs = to_blocks(training.outputs.signs, np.int8)
 
     def solve(self, options: SolveOptions, start: Solution | None) -> Solution:
@@ -125,7 +126,8 @@ class DualDescent:
             )
             return spare[0].max(), passes
 
-        return options.for_each(solve_block, len(table), len(self.reduced.rows.rows.values))
+        entries = len(self.reduced.rows.rows.values) + self.training.dense.size
+        return options.for_each(solve_block, len(table), entries)
 
 
 @inlined
@@ -190,7 +192,7 @@ def _visit(
     Return their number, the gap and the objective. The last two are exact for a pass over all the rows
     without `improve`.
     """
-    rows, singleton_norms, norms, first = data
+    rows, singleton_norms, norms, first, dense = data
     intercept, total = load(table, INTERCEPT, width), load(table, TOTAL, width)
     gap, objective, moving = zeros(width), zeros(width), 0
     for place in range(len(order)):
@@ -203,9 +205,10 @@ def _visit(
         prefetch(norms, ahead)
         prefetch(rows.starts, ahead)
         prefetch_row(rows, order[min(place + 4, len(order) - 1)])
+        prefetch_dense(dense, order[min(place + 2, len(order) - 1)])
         y, c = _target_and_cost(block, row, width)
         old = load(table, first + row, width)
-        z = row_dot(rows, row, table, width) + (singleton_norms[row] * old + intercept)
+        z = reduced_dot(data, row, table, width) + (singleton_norms[row] * old + intercept)
         gap += magnitude(row_gap(block.loss, y, c, old, z))
         objective += c * value(block.loss, y, z) + 0.5 * old * z
         new = dual_step(block.loss, y * block.aim, c, old, z, norms[row] + bias.stiffness)
@@ -215,7 +218,7 @@ def _visit(
             moving += 1
             if improve:
                 store(table, first + row, new)
-                add_row(rows, row, change, table, width)
+                add_reduced(data, row, change, table, width)
                 total += change
                 intercept += bias.stiffness * change
     store(table, INTERCEPT, intercept)

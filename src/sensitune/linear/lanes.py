@@ -26,6 +26,7 @@ WIDEST = 16
 inlined = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
 # Lets a kernel add in any order, which turns its sums into vector instructions.
 ANY_ORDER = {"reassoc", "contract", "nsz"}
+inlined_in_any_order = register_jitable(error_model="numpy", forceinline=True, _nrt=False, fastmath=ANY_ORDER)
 
 
 def width_for(outputs: int) -> int:
@@ -150,6 +151,11 @@ def log(typing: Any, value: Any) -> Any:
 def zeros(typing: Any, width: Any) -> Any:
     """Return lanes of zeros, as many as the tuple `width` has items."""
     return Lanes(width.count)(width), lambda *_: ir.Constant(ir.VectorType(_FLOAT, width.count), None)
+
+
+@intrinsic
+def first_lane(typing: Any, lanes: Any) -> Any:
+    return types.float32(lanes), lambda _, builder, __, values: builder.extract_element(values[0], _INT(0))
 
 
 @intrinsic

@@ -30,6 +30,8 @@ class ProblemData(NamedTuple):
     # The value of the constant feature; 0 for none.
     bias: float
     outputs: OutputTargets
+    # The columns that come before those of `rows`. Only dual descent is given any.
+    dense: Array
 
 
 class SolveOptions(NamedTuple):

@@ -10,6 +10,7 @@ from sensitune.core.errors import InputError
 from sensitune.core.types import Array
 from sensitune.linear.crammer_singer import CrammerSinger
 from sensitune.linear.curvature import MAX_EXPLICIT_COLUMNS, dot, hessian_time
+from sensitune.linear.dense import MixedMatrix, dense_and_sparse
 from sensitune.linear.dual import DualDescent
 from sensitune.linear.lanes import width_for
 from sensitune.linear.losses import Absolute, Logistic, loss_of
@@ -33,9 +34,9 @@ _FEW_COLUMNS = 64
 class Problem:
     """Holds features and targets, and caches what each method prepares from them.
 
-    `X` is any dense or sparse matrix, and is read in single precision. A `bias` of zero or less means no
-    intercept. `class_weight` has an item per class or label; with more than two classes, and with labels, it
-    weights only the positive rows of that output, as in LIBLINEAR.
+    `X` is any dense, sparse or mixed matrix, and is read in single precision. A `bias` of zero or less means
+    no intercept. `class_weight` has an item per class or label; with more than two classes, and with labels,
+    it weights only the positive rows of that output, as in LIBLINEAR.
     """
 
     def __init__(
@@ -48,11 +49,22 @@ class Problem:
         class_weight: Array | None = None,
     ) -> None:
         check_bias(bias)
-        rows, columns = training_rows(X)
-        outputs = OutputTargets(targets, len(rows.starts) - 1, sample_weight, class_weight)
-        self._training = ProblemData(rows, column_counts(rows, columns), max(float(bias), 0.0), outputs)
-        self._targets, self._chooser = targets, MethodChooser(self._training)
+        outputs = OutputTargets(targets, X.shape[0], sample_weight, class_weight)
+        self._training = _problem_data(X, max(float(bias), 0.0), outputs)
+        self._targets, self._mixed = targets, X if isinstance(X, MixedMatrix) else None
         self._methods: dict[type[Method], Method] = {}
+
+    @cached_property
+    def _all_sparse(self) -> ProblemData:
+        """Return the data with no dense columns, as every method but dual descent needs it."""
+        training = self._training
+        return (
+            _problem_data(self._mixed.tocsr(), training.bias, training.outputs) if self._mixed else training
+        )
+
+    @cached_property
+    def _chooser(self) -> "MethodChooser":
+        return MethodChooser(self._all_sparse)
 
     def solve(
         self,
@@ -99,7 +111,10 @@ class Problem:
             start = self._solve_by_best_method(
                 options._replace(cost=options.cost / 8, tolerance=max(options.tolerance, 0.03)), None
             )
-        descent_passes = self._chooser.descent_passes(options, start)
+        if self._mixed and not options.l1 and options.tolerance >= _FINEST_DUAL_TOLERANCE:
+            descent_passes = _MAX_PASSES
+        else:
+            descent_passes = self._chooser.descent_passes(options, start)
         if not descent_passes:
             return self._run(Newton, options, start)
         # Correlated or badly scaled features stall coordinate descent, and only a try shows it cheaply.
@@ -112,14 +127,20 @@ class Problem:
 
     def _check_start(self, start: Solution) -> None:
         theirs = len(start.packed.slots), len(start.intercept)
-        ours = len(self._training.counts), self._training.outputs.count
+        ours = self._training.dense.shape[1] + len(self._training.counts), self._training.outputs.count
         if theirs[0] > ours[0] or theirs[1] != ours[1]:
             raise InputError(f"A fit with (features, outputs) = {ours} cannot start from one with {theirs}.")
 
     def _run(self, method: type[Method], options: SolveOptions, start: Solution | None) -> Solution:
         if method not in self._methods:
-            self._methods[method] = method(self._training)
+            self._methods[method] = method(self._training if method is DualDescent else self._all_sparse)
         return self._methods[method].solve(options, start)
+
+
+def _problem_data(X: Any, bias: float, outputs: OutputTargets) -> ProblemData:
+    dense, sparse = dense_and_sparse(X)
+    rows, columns = training_rows(sparse)
+    return ProblemData(rows, column_counts(rows, columns), bias, outputs, dense)
 
 
 class MethodChooser:

@@ -10,13 +10,14 @@ import numpy as np
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
+from sensitune.linear.dense import add_dense, dense_dot
 from sensitune.linear.lanes import any_less, blocks_of, inlined, load, multiply_add, store, width_of, zeros
 from sensitune.linear.losses import magnitude
 from sensitune.linear.matrix import SparseRows
 from sensitune.linear.weights import Weights
 
-# A table has a row for the intercept, one for the sum of the coefficients, one for each shared column's
-# weights, and then one for each training row's coefficients.
+# A table has a row for the intercept, one for the sum of the coefficients, one for each dense or shared
+# column's weights, and then one for each training row's coefficients.
 INTERCEPT, TOTAL, _FIRST_WEIGHT = range(3)
 # Once the coefficients have added up to this, their sums need more than single precision.
 _LARGE_SUM = 256.0
@@ -32,22 +33,26 @@ class ReducedRows(NamedTuple):
     norms: Array
     # Where in a table the coefficients begin.
     first: int
+    dense: Array
 
 
 class ReducedMatrix:
     """Splits a matrix into shared columns and singletons, and maps a solver's table back to weights."""
 
-    def __init__(self, rows: SparseRows, counts: Array) -> None:
-        self.height = len(rows.starts) - 1
-        self.slots, self.factors = np.empty(len(counts), np.uint32), np.zeros(len(counts), np.float32)
-        first, size = _number_shared(counts, self.slots)
+    def __init__(self, rows: SparseRows, counts: Array, dense: Array) -> None:
+        self.height, columns = dense.shape
+        self.slots = np.empty(columns + len(counts), np.uint32)
+        self.factors = np.zeros(len(self.slots), np.float32)
+        self.slots[:columns], self.factors[:columns] = _FIRST_WEIGHT + np.arange(columns), 1
+        first, size = _number_shared(counts, _FIRST_WEIGHT + columns, self.slots[columns:])
         shared = SparseRows(
             np.zeros_like(rows.starts), np.empty(size + 1, np.uint32), np.empty(size + 1, np.float32)
         )
         self.rows = ReducedRows(
-            shared, np.empty(self.height, np.float32), np.empty(self.height, np.float32), first
+            shared, np.empty(self.height, np.float32), np.empty(self.height, np.float32), first, dense
         )
-        _reduce(rows, self.slots, self.factors, self.rows)
+        _reduce(rows, self.slots[columns:], self.factors[columns:], self.rows)
+        self.rows.norms[:] += np.einsum("ij,ij->i", dense, dense)
 
     def new_table(self, outputs: int) -> Array:
         return blocks_of(self.rows.first + self.height, outputs)
@@ -86,6 +91,19 @@ def add_row(rows: SparseRows, row: int, amount: Any, weights: Array, width: Any)
 
 
 @inlined
+def reduced_dot(data: ReducedRows, row: int, table: Array, width: Any) -> Any:
+    """Multiply a row's dense and shared columns by their weights."""
+    total = row_dot(data.rows, row, table, width)
+    return total + dense_dot(data.dense, row, table, _FIRST_WEIGHT, width) if data.dense.shape[1] else total
+
+
+@inlined
+def add_reduced(data: ReducedRows, row: int, amount: Any, table: Array, width: Any) -> None:
+    add_row(data.rows, row, amount, table, width)
+    add_dense(data.dense, row, amount, table, _FIRST_WEIGHT, width)
+
+
+@inlined
 def _kahan_add(table: Array, errors: Array, item: int, amount: Any, width: Any) -> None:
     """Add with Kahan's summation. Over rows sorted by label, float32 sums grow huge and cancel to noise."""
     old, amount = load(table, item, width), amount - load(errors, item, width)
@@ -114,13 +132,15 @@ def fill_weights(data: ReducedRows, table: Array, spare: Array, width: Any) -> N
         if large:
             for entry in range(starts[row], starts[row + 1]):
                 _kahan_add(table, spare, indices[entry], values[entry] * amount, width)
+            for column in range(data.dense.shape[1]):
+                _kahan_add(table, spare, _FIRST_WEIGHT + column, data.dense[row, column] * amount, width)
         else:
-            add_row(data.rows, row, amount, table, width)
+            add_reduced(data, row, amount, table, width)
 
 
 @kernel(_nrt=False)
-def _number_shared(counts: Array, slots: Array) -> tuple[int, int]:
-    slot, entries = _FIRST_WEIGHT, 0
+def _number_shared(counts: Array, slot: int, slots: Array) -> tuple[int, int]:
+    entries = 0
     for column in range(len(counts)):
         shared = counts[column] > 1
         slots[column] = slot * shared
@@ -132,7 +152,7 @@ def _number_shared(counts: Array, slots: Array) -> tuple[int, int]:
 @kernel(_nrt=False)
 def _reduce(rows: SparseRows, slots: Array, factors: Array, reduced: ReducedRows) -> None:
     starts, indices, values = rows
-    (new_starts, new_indices, new_values), singleton_norms, norms, first = reduced
+    (new_starts, new_indices, new_values), singleton_norms, norms, first, _ = reduced
     size = np.uint64(0)
     for row in range(len(norms)):
         singleton_norm = norm = np.float32(0)

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 
 from sensitune.core.types import Array, State
+from sensitune.linear.dense import dense_and_sparse
 from sensitune.linear.matrix import column_counts, training_rows
 from sensitune.linear.singletons import ReducedMatrix
 from sensitune.linear.weights import Weights
@@ -75,8 +76,9 @@ class Solution:
             sparse = scipy.sparse.csr_array(arrays, (len(intercept), state["features"]))
             sparse.check_format()
             return cls(Weights.from_sparse(sparse, intercept), *outcome)
-        rows, columns = training_rows(X_train)
-        reduced = ReducedMatrix(rows, column_counts(rows, columns))
+        dense, others = dense_and_sparse(X_train)
+        rows, columns = training_rows(others)
+        reduced = ReducedMatrix(rows, column_counts(rows, columns), dense)
         table = reduced.new_table(len(intercept))
         coefficients = reduced.coefficients(table)
         present = np.unpackbits(state["present"], count=coefficients.size).view(bool)

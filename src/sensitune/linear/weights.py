@@ -9,7 +9,17 @@ import scipy.sparse
 from sensitune.core.errors import InputError
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
-from sensitune.linear.lanes import blocks_of, from_blocks, load, multiply_add, store, width_of, zeros
+from sensitune.linear.dense import dense_and_sparse, dense_dot
+from sensitune.linear.lanes import (
+    blocks_of,
+    from_blocks,
+    load,
+    multiply_add,
+    store,
+    to_blocks,
+    width_of,
+    zeros,
+)
 from sensitune.linear.matrix import SparseRows, as_csr, sparse_of
 
 
@@ -50,15 +60,19 @@ class Weights:
         return scipy.sparse.csr_array((compact.data, used[compact.indices], compact.indptr), shape)
 
     def scores(self, X: Any) -> Array:
-        csr = as_csr(X)
-        if csr.shape[1] != len(self.slots):
-            raise InputError(f"The model has {len(self.slots)} features and the data has {csr.shape[1]}.")
+        dense, sparse = dense_and_sparse(X)
+        csr, first = as_csr(sparse), dense.shape[1]
+        if (columns := first + csr.shape[1]) != len(self.slots):
+            raise InputError(f"The model has {len(self.slots)} features and the data has {columns}.")
         blocks, _, width = self.table.shape
         outputs = len(self.intercept)
         intercept = np.zeros(blocks * width, np.float32)
         intercept[:outputs] = self.intercept
         scores = np.empty((csr.shape[0], blocks * width), np.float32)
-        _score(sparse_of(csr), self.slots, self.factors, self.table, intercept, scores, width_of(self.table))
+        slots, factors, lanes = self.slots[first:], self.factors[first:], width_of(self.table)
+        _score(sparse_of(csr), slots, factors, self.table, intercept, scores, lanes)
+        if first:
+            _add_dense_scores(dense, to_blocks(self.dense(slice(first))), scores, lanes)
         return scores[:, :outputs]
 
 
@@ -76,3 +90,13 @@ def _score(
                 weights = factors[column] * load(table, block * height + slots[column], width)
                 total = multiply_add(values[entry], weights, total)
             store(scores, row * blocks + block, total + load(intercept, block, width))
+
+
+@kernel(_nrt=False)
+def _add_dense_scores(dense: Array, table: Array, scores: Array, width: Any) -> None:
+    """Score row by row, since BLAS would make a row's last digits depend on the rows beside it."""
+    blocks, height, _ = table.shape
+    for block in range(blocks):
+        for row in range(len(dense)):
+            total = dense_dot(dense, row, table, block * height, width)
+            store(scores, row * blocks + block, load(scores, row * blocks + block, width) + total)

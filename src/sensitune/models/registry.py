@@ -16,6 +16,8 @@ _FAMILIES: dict[str, list[type[Family] | str]] = {
         "sensitune.models.linear.family:LinearFamily",
         "sensitune.models.extraction.family:ExtractorFamily",
     ],
+    "characters": ["sensitune.models.characters.family:CharactersFamily"],
+    "embeddings": ["sensitune.models.embeddings.family:EmbeddingsFamily"],
     CUSTOM: [
         "sensitune.models.estimator.family:EstimatorFamily",
         "sensitune.models.extraction.custom:CustomExtractorFamily",

@@ -20,7 +20,7 @@ class ProgressBar(event.Listener):
             TextColumn("{task.description}"),
             BarColumn(),
             MofNCompleteColumn(),
-            TextColumn("fits,"),
+            TextColumn("{task.fields[unit]}s,"),
             TimeRemainingColumn(compact=True),
             TextColumn("left"),
             console=self._console,
@@ -31,12 +31,12 @@ class ProgressBar(event.Listener):
         self._stage: TaskID | None = None
         self._told_of_compiling = False
 
-    def begin(self, title: str, fits: int) -> None:
+    def begin(self, title: str, steps: int, unit: str = "fit") -> None:
         if self._stage is not None:
             self._bar.remove_task(self._stage)
-        self._stage = self._bar.add_task(title, total=fits)
+        self._stage = self._bar.add_task(title, total=steps, unit=unit)
         if self._bar.disable:
-            self.note(f"{title}: {counted(fits, 'fit')}")
+            self.note(f"{title}: {counted(steps, unit)}")
 
     def advance(self) -> None:
         assert self._stage is not None

@@ -1,16 +1,20 @@
 """Joins the features of all of a corpus's inputs into one matrix, a block of columns per featurizer."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array, hstack, issparse
 
 from sensitune.core.types import Array, Rows, State
 from sensitune.data.corpus import Inputs, Layout
+from sensitune.linear.dense import MixedMatrix
 from sensitune.models.features.categories import CategoryFeaturizer
 from sensitune.models.features.numbers import NumberFeaturizer, SparseFeaturizer
-from sensitune.models.features.text import TextFeaturizer
+from sensitune.models.features.text import CharacterFeaturizer, TextFeaturizer
+
+Matrix: TypeAlias = csr_array | MixedMatrix
 
 
 class Featurizer(Protocol):
@@ -19,25 +23,25 @@ class Featurizer(Protocol):
     Parsing fixes the columns, and tells a subset nothing about other rows.
     """
 
-    @classmethod
-    def start(cls, values: Any) -> tuple[Self, State]:
-        """Create the featurizer for these training values, and return it with the parsed values."""
-
     def parse(self, values: Any) -> State:
         """Do the work that learns nothing, such as counting n-grams."""
 
     def learn(self, parsed: State, rows: Rows, weights: Array) -> State:
         """Return the statistics of `rows`, such as idf or means. A row of weight 2 counts as two rows."""
 
-    def encode(self, parsed: State, rows: Rows, learned: State) -> csr_array:
-        """Return the feature matrix of `rows`, scaled by the learned statistics."""
+    def encode(self, parsed: State, rows: Rows, learned: State) -> csr_array | Array:
+        """Return the features of `rows`, scaled by the learned statistics. Dense ones are float32."""
 
     def state(self) -> State:
         """Return the keyword arguments that construct this featurizer again."""
 
 
-FEATURIZERS: dict[str, type[Featurizer]] = {
+# Creates a featurizer for the training values, and returns it with the parsed values.
+Starter: TypeAlias = Callable[[Any], tuple[Featurizer, State]]
+# By the kind of block. Each class's `start` is a `Starter`.
+FEATURIZERS: dict[str, Any] = {
     "text": TextFeaturizer,
+    "characters": CharacterFeaturizer,
     "number": NumberFeaturizer,
     "category": CategoryFeaturizer,
     "sparse": SparseFeaturizer,
@@ -61,12 +65,17 @@ class Features:
     blocks: list[FeatureBlock]
 
     @classmethod
-    def start(cls, inputs: Inputs, layout: Layout) -> tuple[Self, list[State]]:
+    def start(
+        cls, inputs: Inputs, layout: Layout, beside_words: Mapping[str, Starter] | None = None
+    ) -> tuple[Self, list[State]]:
+        """Return the features and the parsed inputs. `beside_words` adds blocks to each text, by kind."""
         blocks, parsed = [], []
-        for kind, columns in _column_groups(inputs, layout):
-            featurizer, values = FEATURIZERS[kind].start(_select(inputs, kind, columns))
-            blocks.append(FeatureBlock(kind, columns, featurizer))
-            parsed.append(values)
+        for group, columns in _column_groups(inputs, layout):
+            others = beside_words if beside_words and group == "text" else {}
+            for kind, start in {group: FEATURIZERS[group].start, **others}.items():
+                featurizer, values = start(_select(inputs, kind, columns))
+                blocks.append(FeatureBlock(kind, columns, featurizer))
+                parsed.append(values)
         return cls(blocks), parsed
 
     def parse(self, inputs: Inputs) -> list[State]:
@@ -77,10 +86,12 @@ class Features:
         pairs = zip(self.blocks, parsed, strict=True)
         return [block.featurizer.learn(values, rows, weights) for block, values in pairs]
 
-    def encode(self, parsed: list[State], rows: Rows, learned: list[State]) -> csr_array:
+    def encode(self, parsed: list[State], rows: Rows, learned: list[State]) -> Matrix:
         triples = zip(self.blocks, parsed, learned, strict=True)
         parts = [block.featurizer.encode(values, rows, statistics) for block, values, statistics in triples]
-        return parts[0] if len(parts) == 1 else hstack(parts, format="csr")
+        dense, sparse = [part for part in parts if not issparse(part)], list(filter(issparse, parts))
+        joined = sparse[0] if len(sparse) == 1 else hstack(sparse, format="csr")
+        return MixedMatrix(dense[0] if len(dense) == 1 else np.hstack(dense), joined) if dense else joined
 
     def state(self) -> list[State]:
         return [
@@ -89,14 +100,18 @@ class Features:
         ]
 
     @classmethod
-    def from_state(cls, state: list[State]) -> Self:
-        return cls(
-            [FeatureBlock(b["kind"], b["columns"], FEATURIZERS[b["kind"]](**b["encoder"])) for b in state]
-        )
+    def from_state(cls, state: list[State], kinds: Mapping[str, Any] = FEATURIZERS) -> Self:
+        return cls([FeatureBlock(b["kind"], b["columns"], kinds[b["kind"]](**b["encoder"])) for b in state])
 
 
 def all_rows(inputs: Inputs) -> Rows:
     return np.arange(inputs.shape[0] if issparse(inputs) else len(inputs))
+
+
+def texts_of(inputs: Inputs, layout: Layout) -> list[str]:
+    """Return the texts, or all the cells of a table's text columns."""
+    groups = _column_groups(inputs, layout)
+    return [text for kind, columns in groups if kind == "text" for text in _select(inputs, kind, columns)]
 
 
 def _column_groups(inputs: Inputs, layout: Layout) -> list[tuple[str, list[str] | None]]:
@@ -119,4 +134,4 @@ def _select(inputs: Inputs, kind: str, columns: list[str] | None) -> Any:
     if kind == "number":
         return inputs[columns].to_numpy(dtype=np.float64)
     cells = [inputs[name].fillna("").tolist() for name in columns]
-    return cells[0] if kind == "text" else cells
+    return cells if kind == "category" else cells[0]

@@ -1,4 +1,4 @@
-"""Hashes the tokens and token pairs of texts to 64-bit keys.
+"""Hashes the n-grams of texts to 64-bit keys: tokens and token pairs, or runs of characters.
 
 A token is a lower-cased word of two or more characters, an emoji, or one character of a script that is
 written without spaces between its units of meaning. A text with no such token is read by the character.
@@ -16,6 +16,7 @@ from sensitune.core.types import Array
 UNSEEN, SPACE, PUNCTUATION, LETTER, ALONE = range(5)
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_LONGEST_RUN, _BLANK = 5, ord(" ")
 
 
 def character_kind(character: str) -> int:
@@ -38,7 +39,22 @@ def normalise(text: str) -> str:
 
 
 def ngram_keys(texts: Sequence[str]) -> tuple[Array, Array]:
-    """Return all the texts' keys in one array, and the position where each text's keys end."""
+    """Return the keys of all tokens and token pairs in one array, and where each text's keys end."""
+    codes, ends = _code_points(texts)
+    keys, key_ends = np.empty(2 * len(codes), np.uint64), np.empty(len(texts), np.int64)
+    return keys[: _hash_texts(codes, ends, _KINDS, keys, key_ends)], key_ends
+
+
+def character_keys(texts: Sequence[str]) -> tuple[Array, Array]:
+    """Like `ngram_keys`, for the runs of 2 to 5 characters in each word with a space on either side."""
+    codes, ends = _code_points([f" {'  '.join(text.split())} " for text in texts])
+    keys = np.empty((_LONGEST_RUN - 1) * len(codes), np.uint64)
+    key_ends = np.empty(len(texts), np.int64)
+    return keys[: _hash_characters(codes, ends, keys, key_ends)], key_ends
+
+
+def _code_points(texts: Sequence[str]) -> tuple[Array, Array]:
+    """Return the normalised texts' characters in one array, and where each text ends."""
     texts = [text.lower() if text.isascii() else normalise(text) for text in texts]
     joined = "".join(texts)
     codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
@@ -46,10 +62,7 @@ def ngram_keys(texts: Sequence[str]) -> tuple[Array, Array]:
         wide = codes[codes >= 128]
         for code in set(wide[_KINDS[wide] == UNSEEN].tolist()):
             _KINDS[code] = character_kind(chr(code))
-    ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))
-    keys = np.empty(2 * len(codes), np.uint64)
-    key_ends = np.empty(len(texts), np.int64)
-    return keys[: _hash_texts(codes, ends, _KINDS, keys, key_ends)], key_ends
+    return codes, np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))
 
 
 @kernel(inline="always")
@@ -84,4 +97,21 @@ def _hash_texts(codes: Array, ends: Array, kinds: Array, keys: Array, key_ends: 
             if written > first:
                 break
         key_ends[text], start = written, end
+    return written
+
+
+@kernel()
+def _hash_characters(codes: Array, ends: Array, keys: Array, key_ends: Array) -> int:
+    """Hash the runs that have no two spaces in a row, which is how words are kept apart."""
+    written, start = 0, 0
+    for text in range(len(ends)):
+        for first in range(start, ends[text]):
+            key = (_FNV_START ^ np.uint64(codes[first])) * _FNV_PRIME
+            for last in range(first + 1, min(first + _LONGEST_RUN, ends[text])):
+                if codes[last] == _BLANK and codes[last - 1] == _BLANK:
+                    break
+                key = (key ^ np.uint64(codes[last])) * _FNV_PRIME
+                keys[written] = _scramble(key)
+                written += 1
+        key_ends[text], start = written, ends[text]
     return written

@@ -1,18 +1,20 @@
 """Turns texts into sublinear TF-IDF features. N-grams are counted once for all training subsets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array, Rows, State
-from sensitune.models.features.ngrams import ngram_keys
+from sensitune.models.features.ngrams import character_keys, ngram_keys
 
 BATCH_CHARACTERS = 1 << 19
 _FREE = -1
+# Returns the keys of all the texts' n-grams, and where each text's keys end.
+Analyzer: TypeAlias = Callable[[Sequence[str]], tuple[Array, Array]]
 
 
 class TextFeaturizer:
@@ -21,8 +23,10 @@ class TextFeaturizer:
     An n-gram that a subset lacks gets an idf of 0, which equals leaving it out of the vocabulary.
     """
 
+    analyzer = staticmethod(ngram_keys)
+
     def __init__(self, keys: Array | None = None) -> None:
-        self.vocabulary = Vocabulary(keys)
+        self.vocabulary = Vocabulary(self.analyzer, keys)
 
     @classmethod
     def start(cls, values: Sequence[str]) -> tuple[Self, State]:
@@ -50,6 +54,12 @@ class TextFeaturizer:
 
     def state(self) -> State:
         return {"keys": self.vocabulary.keys}
+
+
+class CharacterFeaturizer(TextFeaturizer):
+    """Computes the TF-IDF of character 2-5-grams within words, as scikit-learn's `char_wb` does."""
+
+    analyzer = staticmethod(character_keys)
 
 
 @kernel()
@@ -97,7 +107,8 @@ def _tfidf_rows(
 class Vocabulary:
     """Maps n-gram keys to columns, in order of first appearance, with an open-addressed hash table."""
 
-    def __init__(self, keys: Array | None = None) -> None:
+    def __init__(self, analyzer: Analyzer, keys: Array | None = None) -> None:
+        self._analyzer = analyzer
         self._keys = np.empty(0, np.uint64) if keys is None else keys
         self._size = len(self._keys)
         self._reserve(self._size)
@@ -113,7 +124,7 @@ class Vocabulary:
         """Return the CSR arrays of 1 + log(count). Unknown n-grams are added if `grow`, else dropped."""
         lengths, columns, counts = [np.zeros(1, np.int64)], [np.empty(0, np.int32)], [np.empty(0, np.float32)]
         for batch in _batches(texts):
-            keys, ends = ngram_keys(batch)
+            keys, ends = self._analyzer(batch)
             if grow and self._size + len(keys) > len(self._keys):
                 self._reserve(2 * self._size + len(keys))
             found = np.empty(len(keys), np.int32)

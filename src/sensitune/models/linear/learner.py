@@ -1,10 +1,10 @@
 """Trains linear models on subsets of one corpus, and restores them."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from sensitune.core.predictions import Predictions
 from sensitune.core.task import TaskCoding
@@ -14,7 +14,7 @@ from sensitune.linear.problem import Classes, Labels, Problem, Values
 from sensitune.linear.solution import Solution, probabilities
 from sensitune.linear.solvers import gives_probabilities
 from sensitune.models.family import Learner, TrainingData
-from sensitune.models.features.blocks import Features, all_rows
+from sensitune.models.features.blocks import FEATURIZERS, Features, Matrix, Starter, all_rows
 from sensitune.models.features.numbers import mean_and_spread
 
 LOWEST = np.finfo(np.float32).min
@@ -45,10 +45,17 @@ class OutputRule:
 
 
 class LinearLearner(Learner):
-    def __init__(self, task: TaskCoding, data: TrainingData, defaults: Params, balance: bool) -> None:
+    def __init__(
+        self,
+        task: TaskCoding,
+        data: TrainingData,
+        defaults: Params,
+        balance: bool,
+        beside_words: Mapping[str, Starter] | None = None,
+    ) -> None:
         self.task, self.defaults, self.balance = task, defaults, balance
         self.targets, self.label_count, self.weights = data.targets, len(data.labels), data.train.weights
-        self.features, self.parsed = Features.start(data.train.inputs, data.train.layout)
+        self.features, self.parsed = Features.start(data.train.inputs, data.train.layout, beside_words)
         if data.test_inputs is not None:
             self.parsed_test = self.features.parse(data.test_inputs)
             self.test_rows = all_rows(data.test_inputs)
@@ -88,9 +95,9 @@ class TrainingSubset:
         self.problem = Problem(
             matrix, solver_targets, bias=bias, sample_weight=weights, class_weight=class_weight
         )
-        self._matrices: list[tuple[Rows | None, csr_array]] = [(rows, matrix)]
+        self._matrices: list[tuple[Rows | None, Matrix]] = [(rows, matrix)]
 
-    def matrix(self, rows: Rows | None) -> csr_array:
+    def matrix(self, rows: Rows | None) -> Matrix:
         """Return the features of these training rows, or of the test set, as this subset sees them."""
         for known, matrix in self._matrices:
             if known is rows or np.array_equal(known, rows):  # type: ignore[arg-type]
@@ -147,12 +154,15 @@ class LinearPredictor:
     rule: OutputRule
 
     @classmethod
-    def from_state(cls, task: TaskCoding, state: State, shared: State | None) -> Self:
+    def from_state(
+        cls, task: TaskCoding, state: State, shared: State | None, kinds: Mapping[str, Any] = FEATURIZERS
+    ) -> Self:
+        features = Features.from_state((shared or state)["features"], kinds)
         if shared is None:
-            features, learned, matrix = Features.from_state(state["features"]), state["learned"], None
+            learned, matrix = state["learned"], None
         else:
             # A compact model names its training rows; their features follow from the shared counts.
-            features, rows = Features.from_state(shared["features"]), state["rows"].astype(np.int64)
+            rows = state["rows"].astype(np.int64)
             weights = None if shared["weights"] is None else shared["weights"][rows]
             learned = features.learn(shared["parsed"], rows, weights)
             matrix = features.encode(shared["parsed"], rows, learned)

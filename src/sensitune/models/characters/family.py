@@ -1,0 +1,35 @@
+"""Adds character 2-5-grams to the words, which helps with misspellings, inflections and short texts."""
+
+from sensitune.core.task import TaskCoding
+from sensitune.data.corpus import Corpus
+from sensitune.models.family import Learner, ModelOptions, TrainingData
+from sensitune.models.features.blocks import texts_of
+from sensitune.models.features.text import CharacterFeaturizer
+from sensitune.models.linear.richer import RicherTextFamily
+
+MOST_CHARACTERS = 10_000_000
+
+
+class CharactersFamily(RicherTextFamily):
+    name = "characters"
+    expense = 10
+
+    def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
+        super().__init__(task, train, options)
+        self.title, self.phrase = "built-in character model", "the model of words and their spelling"
+
+    def size_limit(self, train: Corpus) -> str | None:
+        return f"{MOST_CHARACTERS:,} characters" if _characters(train) > MOST_CHARACTERS else None
+
+    def estimated_seconds(self, train: Corpus) -> float:
+        return 2 + 5e-6 * _characters(train)
+
+    def bind(self, data: TrainingData) -> Learner:
+        from sensitune.models.linear.learner import LinearLearner
+
+        blocks = {"characters": CharacterFeaturizer.start}
+        return LinearLearner(self.task, data, self.fit_defaults, self.options.balance_weights, blocks)
+
+
+def _characters(train: Corpus) -> int:
+    return sum(map(len, texts_of(train.inputs, train.layout)))

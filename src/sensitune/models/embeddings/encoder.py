@@ -1,0 +1,102 @@
+"""Turns texts into vectors with a frozen pretrained encoder. A piece is a token of the encoder's own."""
+
+import json
+import os
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self
+
+import numpy as np
+
+from sensitune.core.errors import InputError
+from sensitune.core.types import Array, State
+from sensitune.models.embeddings.files import EncoderFiles
+from sensitune.models.embeddings.networks import Network, OnnxNetwork, TorchNetwork
+from sensitune.models.family import FamilyUnavailable
+
+# The encoder reads this many pieces from the start of a text. The n-grams beside it cover the rest.
+MOST_PIECES = 128
+# No more of a text is tokenised, since that holds far more pieces than are read.
+MOST_CHARACTERS = 20 * MOST_PIECES
+_TEXTS_PER_TASK = 16
+
+
+class Encoder:
+    """Holds a tokenizer and a network. Threads may share it."""
+
+    def __init__(self, network: Network, identity: State) -> None:
+        import tokenizers
+
+        # What a saved model needs to find this encoder again.
+        self.network, self.identity = network, identity
+        settings = {**json.loads(network.tokenizer), "padding": None, "truncation": None}
+        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(settings))
+        # Version 1 has this step. sentence-transformers holds the library at an earlier one.
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        bare, whole = self.pieces("a"), self._tokenizer.encode("a").ids
+        start = whole.index(bare[0])
+        self._opening, self._closing = whole[:start], whole[start + len(bare) :]
+        self.dimensions = len(self.run(bare)[1])
+
+    @classmethod
+    def open(cls, files: EncoderFiles) -> Self:
+        identity = {"name": files.name, "revision": files.revision, "onnx": files.is_onnx}
+        try:
+            if files.is_onnx:
+                network: Network = OnnxNetwork(*((files.folder / name).read_bytes() for name in files.names))
+            else:
+                network = TorchNetwork(files.folder)
+            return cls(network, {**identity, "sha256": files.digest})
+        except Exception as error:  # The runtimes' errors have no common base.
+            cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+            raise FamilyUnavailable(
+                f"The encoder in {files.folder} cannot be run ({cause}). Fetch or copy it again, or give "
+                "another with --encoder."
+            ) from error
+
+    @classmethod
+    def of_saved_model(cls, identity: State) -> Self:
+        """Open the encoder that a model was trained with, and refuse any other."""
+        files = EncoderFiles.find(identity["name"], identity["revision"], identity["onnx"])
+        if files.digest != identity["sha256"]:
+            raise InputError(
+                f"The encoder in {files.folder} is not the one that this model was trained with: its hash "
+                f"begins {files.digest[:12]}, not {identity['sha256'][:12]}. "
+                "Put that one back, or train again."
+            )
+        return cls.open(files)
+
+    def pieces(self, text: str) -> list[int]:
+        """Return the pieces of a text's beginning."""
+        readable = text[:MOST_CHARACTERS].encode(errors="replace").decode()
+        return self._tokenizer.encode(readable, add_special_tokens=False).ids[:MOST_PIECES]
+
+    def run(self, pieces: list[int]) -> tuple[Array, Array]:
+        """Return the vector of each piece, and that of the whole text."""
+        vectors, whole = self.network.run([*self._opening, *pieces, *self._closing])
+        return vectors[len(self._opening) :][: len(pieces)], whole
+
+    def text_vector(self, text: str) -> Array:
+        """Return one row of bytes. A text with no piece gets zeros."""
+        pieces = self.pieces(text)
+        return as_bytes(self.run(pieces)[1][None]) if pieces else np.zeros((1, self.dimensions), np.int8)
+
+
+def as_bytes(vectors: Array) -> Array:
+    """Keep only each row's direction, at one byte a number."""
+    largest = np.abs(vectors).max(axis=1, keepdims=True)
+    return np.rint(vectors * (127 / np.maximum(largest, 1e-30))).astype(np.int8)
+
+
+def encode_each(encode: Callable[[str], Array], texts: Sequence[str], jobs: int | None) -> Generator[Array]:
+    """Yield each text's vectors in order, computed on `jobs` threads, or with None on all cores."""
+    if len(texts) <= _TEXTS_PER_TASK:
+        yield from map(encode, texts)
+        return
+    tasks = (texts[start : start + _TEXTS_PER_TASK] for start in range(0, len(texts), _TEXTS_PER_TASK))
+    pool = ThreadPoolExecutor(jobs or os.cpu_count())
+    try:
+        for vectors in pool.map(lambda task: list(map(encode, task)), tasks):
+            yield from vectors
+    finally:
+        pool.shutdown(cancel_futures=True)
