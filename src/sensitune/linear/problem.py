@@ -54,6 +54,11 @@ class Problem:
         self._targets, self._mixed = targets, X if isinstance(X, MixedMatrix) else None
         self._methods: dict[type[Method], Method] = {}
 
+    @property
+    def entries(self) -> int:
+        """Return the size of the features, in sparse entries. A dense one takes a sixth of the memory."""
+        return len(self._training.rows.values) + self._training.dense.size // 6
+
     @cached_property
     def _all_sparse(self) -> ProblemData:
         """Return the data with no dense columns, as every method but dual descent needs it."""

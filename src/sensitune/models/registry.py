@@ -17,7 +17,10 @@ _FAMILIES: dict[str, list[type[Family] | str]] = {
         "sensitune.models.extraction.family:ExtractorFamily",
     ],
     "characters": ["sensitune.models.characters.family:CharactersFamily"],
-    "embeddings": ["sensitune.models.embeddings.family:EmbeddingsFamily"],
+    "embeddings": [
+        "sensitune.models.embeddings.family:EmbeddingsFamily",
+        "sensitune.models.embeddings.extraction:EmbeddingsExtractorFamily",
+    ],
     CUSTOM: [
         "sensitune.models.estimator.family:EstimatorFamily",
         "sensitune.models.extraction.custom:CustomExtractorFamily",

@@ -13,6 +13,7 @@ from sensitune.core.types import Array, State
 from sensitune.models.embeddings.files import EncoderFiles
 from sensitune.models.embeddings.networks import Network, OnnxNetwork, TorchNetwork
 from sensitune.models.family import FamilyUnavailable
+from sensitune.models.features.vectors import as_bytes
 
 # The encoder reads this many pieces from the start of a text. The n-grams beside it cover the rest.
 MOST_PIECES = 128
@@ -36,7 +37,7 @@ class Encoder:
         bare, whole = self.pieces("a"), self._tokenizer.encode("a").ids
         start = whole.index(bare[0])
         self._opening, self._closing = whole[:start], whole[start + len(bare) :]
-        self.dimensions = len(self.run(bare)[1])
+        self.piece_dimensions, self.dimensions = (vectors.shape[-1] for vectors in self.run(bare))
 
     @classmethod
     def open(cls, files: EncoderFiles) -> Self:
@@ -81,11 +82,20 @@ class Encoder:
         pieces = self.pieces(text)
         return as_bytes(self.run(pieces)[1][None]) if pieces else np.zeros((1, self.dimensions), np.int8)
 
+    def word_vectors(self, words: Sequence[str]) -> Array:
+        """Return a row of bytes for each word: the mean of its pieces, as read among their neighbours.
 
-def as_bytes(vectors: Array) -> Array:
-    """Keep only each row's direction, at one byte a number."""
-    largest = np.abs(vectors).max(axis=1, keepdims=True)
-    return np.rint(vectors * (127 / np.maximum(largest, 1e-30))).astype(np.int8)
+        A long text is read in windows of equal length.
+        """
+        by_word = [self.pieces(word) for word in words]
+        pieces = [piece for word in by_word for piece in word]
+        sums = np.zeros((len(words), self.piece_dimensions), np.float32)
+        if pieces:
+            windows = np.array_split(pieces, -(-len(pieces) // MOST_PIECES))
+            vectors = np.concatenate([self.run(window.tolist())[0] for window in windows])
+            counts = np.array(list(map(len, by_word)))
+            sums[counts > 0] = np.add.reduceat(vectors, (np.cumsum(counts) - counts)[counts > 0])
+        return as_bytes(sums)
 
 
 def encode_each(encode: Callable[[str], Array], texts: Sequence[str], jobs: int | None) -> Generator[Array]:
@@ -100,3 +110,8 @@ def encode_each(encode: Callable[[str], Array], texts: Sequence[str], jobs: int 
             yield from vectors
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def encode_all(encode: Callable[[str], Array], texts: Sequence[str]) -> Array:
+    """Return the rows of all the texts, end to end."""
+    return np.concatenate([*encode_each(encode, texts, None), encode("")[:0]])

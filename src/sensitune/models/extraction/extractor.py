@@ -1,6 +1,6 @@
 """Predicts with a trained built-in extractor, decoding each field's scored spans into values."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Self
@@ -46,11 +46,14 @@ class Extractor:
     fields: Sequence[FieldModel]
     # Whether two fields' values may not share a token.
     exclusive: Array
+    # Computes the tokens' features, as they were in training.
+    encode: Callable[[Sequence[str]], EncodedTexts] = encode
 
     def predict(self, inputs: Sequence[str]) -> SpanPredictions:
         batches = np.cumsum([len(text) for text in inputs]) // _BATCH
         parts = np.split(np.arange(len(inputs)), np.flatnonzero(np.diff(batches)) + 1)
-        return SpanPredictions.join([self.extract(encode([inputs[row] for row in rows])) for rows in parts])
+        encoded = (self.encode([inputs[row] for row in rows]) for rows in parts)
+        return SpanPredictions.join(list(map(self.extract, encoded)))
 
     def extract(self, encoded: EncodedTexts, rows: Rows | None = None) -> SpanPredictions:
         """Predict the values in the documents at `rows`, or in all."""

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sensitune.core.types import Array
+from sensitune.models.extraction.token_vectors import TokenVectors
 from sensitune.models.extraction.tokens import EDGE, LINE, SPACE, WIDE, Tokens, is_unspaced, tokenize
 
 TOKEN_BITS = 22
@@ -41,6 +42,8 @@ class EncodedTexts:
     positions: Array
     # (tokens, 8) hashes that the features of a whole span are made of; `kernels` names the columns.
     token_hashes: Array
+    # A pretrained encoder's view of the tokens, in the family that has one.
+    vectors: TokenVectors | None = None
 
 
 class TokenRuns(NamedTuple):

@@ -1,5 +1,6 @@
 """Trains the built-in extractor on subsets of one corpus."""
 
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from sensitune.core.spans import SpanPredictions
 from sensitune.core.types import Array, Params, Rows, State
 from sensitune.models.extraction.examples import FieldExamples, field_examples, overlapping
 from sensitune.models.extraction.extractor import Extractor, FieldModel
-from sensitune.models.extraction.features import encode
+from sensitune.models.extraction.features import EncodedTexts, encode
 from sensitune.models.extraction.field_profile import RARE, FieldProfile
 from sensitune.models.extraction.mining import FieldFit, FieldTrainingSet, mine
 from sensitune.models.extraction.params import DEFAULTS, field_params
@@ -21,8 +22,15 @@ _MAX_CACHED_ENTRIES = 5_000_000
 
 
 class ExtractionLearner(Learner):
-    def __init__(self, data: TrainingData, options: ModelOptions) -> None:
-        train = data.train
+    def __init__(
+        self,
+        data: TrainingData,
+        options: ModelOptions,
+        encode: Callable[[Sequence[str]], EncodedTexts] = encode,
+        encoder_state: State | None = None,
+    ) -> None:
+        """`encoder_state` is stored with each model, for its family to make `encode` again."""
+        train, self.encoder_state = data.train, encoder_state or {}
         self.labels, self.balance, self.weights = data.labels, options.balance_weights, train.weights
         self.encoded = encode(train.inputs)
         self.encoded_test = None if data.test_inputs is None else encode(data.test_inputs)
@@ -93,4 +101,4 @@ class ExtractionFit:
         return self.extractor.extract(encoded, rows)
 
     def state(self, *, standalone: bool) -> State:
-        return self.extractor.state()
+        return {**self.extractor.state(), **self.learner.encoder_state}

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sensitune.core.types import Array, Params, Rows
+from sensitune.linear.dense import MixedMatrix
 from sensitune.linear.problem import Classes, Problem, Solution
 from sensitune.linear.solvers import gives_probabilities, objective_of
 from sensitune.models.extraction.examples import FieldExamples
@@ -132,7 +133,10 @@ class FieldTrainingSet:
             balancing = asked / (2 * np.array([max(asked - values, 1), values]))
         weights = None if self.weights is None else self.weights[tokens.owners_of(working.spans)]
         targets = Classes(working.gold.astype(np.int64), 2)
-        return Problem(working.matrix, targets, bias=bias, sample_weight=weights, class_weight=balancing)
+        vectors, matrix = self.encoded.vectors, working.matrix
+        if vectors is not None:
+            matrix = MixedMatrix(vectors.span_rows(working.spans), matrix)
+        return Problem(matrix, targets, bias=bias, sample_weight=weights, class_weight=balancing)
 
 
 @dataclass(frozen=True)
@@ -171,9 +175,8 @@ def mine(training: FieldTrainingSet, params: Params, start: FieldFit | None) -> 
         ready = last.problem if last and last.working is working and last.bias == bias else None
         problem = ready or training.problem(working, bias)
         solution = problem.solve(**solver_params, start=last.solution if last else None)
-        last = MiningRound(
-            working, bias, solution, problem if working.matrix.nnz <= training.max_cached_entries else None
-        )
+        small = problem.entries <= training.max_cached_entries
+        last = MiningRound(working, bias, solution, problem if small else None)
         scorer = _quantised_scorer(training, working, solution, params["solver"])
         known = np.concatenate([working.spans, training.never_negative])
         best, wrong = scan(scorer, training.encoded, training.rows, floor, known)
@@ -230,11 +233,12 @@ def _quantised_scorer(
 ) -> SpanScorer:
     """Round the solution's weights to one byte each, and drop those that become zero."""
     scale = _LOGISTIC_SCALE if gives_probabilities(solver) else 1.0
-    weights = solution.weights[:, 0] * np.float32(scale)
+    dense, weights = np.split(solution.weights[:, 0] * np.float32(scale), [-len(working.places)])
     unit = float(np.abs(weights).max()) / np.iinfo(np.int8).max or 1.0
     levels = np.rint(weights / np.float32(unit)).astype(np.int8)
     used = np.flatnonzero(levels != 0)
     reaches = np.sort(working.gold_span_features @ weights)
     reach = max(float(reaches[int(_REACH_QUANTILE * len(reaches))]), 0.0)
     keys = renumbered(working.places[used], training.encoded.buckets)
-    return SpanScorer(keys, levels[used], unit, float(solution.intercept[0]) * scale, reach, training.longest)
+    intercept, vector_weights = float(solution.intercept[0]) * scale, dense.copy() if len(dense) else None
+    return SpanScorer(keys, levels[used], unit, intercept, reach, training.longest, vector_weights)

@@ -27,6 +27,8 @@ class SpanScorer:
     reach: float
     # In tokens; 0 for a field that had no example.
     longest: int
+    # The weights of the tokens' vectors, where there are any.
+    vector_weights: Array | None = None
 
     def state(self) -> State:
         order = np.argsort(self.keys)
@@ -70,8 +72,11 @@ def scan(
     # The weights of features that these documents lack have landed on position 0.
     table[SPAN_PLACES : SPAN_PLACES + ROLES] = 0
     tokens, bounds = encoded.tokens.of_documents(rows), encoded.tokens.bounds
+    by_role = token_scores(encoded.features, OWN_FEATURES, tokens, table, scorer.unit)
+    if encoded.vectors is not None and scorer.vector_weights is not None:
+        encoded.vectors.add_scores(tokens, scorer.vector_weights, by_role)
     best = best_spans(
-        token_scores(encoded.features, OWN_FEATURES, tokens, table, scorer.unit),
+        by_role,
         encoded.token_hashes,
         LINE,
         bounds[rows],

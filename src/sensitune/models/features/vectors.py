@@ -46,6 +46,12 @@ class VectorFeaturizer:
         return {"identity": self.identity}
 
 
+def as_bytes(vectors: Array) -> Array:
+    """Keep only each row's direction, at one byte a number."""
+    largest = np.abs(vectors).max(axis=1, keepdims=True)
+    return np.rint(vectors * (127 / np.maximum(largest, 1e-30))).astype(np.int8)
+
+
 def unit_scales(vectors: Array) -> Array:
     """Return what brings each row of bytes to the length 1. Whole numbers add up alike in any order."""
     squares = np.einsum("ij,ij->i", vectors, vectors, dtype=np.int32)
