@@ -4,6 +4,7 @@ import numpy as np
 
 from sensitune.synthetic import tickets
 from tests.commands import QUICK, write_csv, write_jsonl
+from tests.embeddings.tiny import write_encoder
 
 MOODY = ["--model", "tests.durability.models:Moody"]
 FEW_FITS = ["--experiments", "2", "--steps", "2", "--folds", "3"]
@@ -33,9 +34,16 @@ def write_orders(folder):
     return write_jsonl(folder / "orders.jsonl", text=texts, spans=spans)
 
 
+def with_encoder(folder):
+    return ["--family", "embeddings", "--encoder", write_encoder(folder / "encoder")]
+
+
 STUDIES = {
     "text": lambda folder: ["run", write_tickets(folder), *QUICK],
     "table": lambda folder: ["run", write_table(folder), *QUICK],
     "extraction": lambda folder: ["run", write_orders(folder), *QUICK],
+    "characters": lambda folder: ["run", write_tickets(folder), "--family", "characters", *QUICK],
+    "embeddings": lambda folder: ["run", write_tickets(folder), *with_encoder(folder), *QUICK],
+    "token vectors": lambda folder: ["run", write_orders(folder), *with_encoder(folder), *QUICK],
     "foreign": lambda folder: ["run", write_table(folder), *MOODY, "--param", "depth=2,5", *FEW_FITS],
 }

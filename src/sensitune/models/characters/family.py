@@ -8,6 +8,8 @@ from sensitune.models.features.text import CharacterFeaturizer
 from sensitune.models.linear.richer import RicherTextFamily
 
 MOST_CHARACTERS = 10_000_000
+# Of a default run on two cores.
+SECONDS_PER_CHARACTER = 2e-6
 
 
 class CharactersFamily(RicherTextFamily):
@@ -22,13 +24,13 @@ class CharactersFamily(RicherTextFamily):
         return f"{MOST_CHARACTERS:,} characters" if _characters(train) > MOST_CHARACTERS else None
 
     def estimated_seconds(self, train: Corpus) -> float:
-        return 2 + 5e-6 * _characters(train)
+        return 2 + SECONDS_PER_CHARACTER * _characters(train) * self.passes(train)
 
     def bind(self, data: TrainingData) -> Learner:
         from sensitune.models.linear.learner import LinearLearner
 
         blocks = {"characters": CharacterFeaturizer.start}
-        return LinearLearner(self.task, data, self.fit_defaults, self.options.balance_weights, blocks)
+        return LinearLearner(self.task, data, self.default_params(), self.options.balance_weights, blocks)
 
 
 def _characters(train: Corpus) -> int:

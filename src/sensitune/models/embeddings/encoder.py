@@ -4,11 +4,13 @@ import json
 import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from sensitune.core.errors import InputError
+from sensitune.core.scripts import UNSPACED
 from sensitune.core.types import Array, State
 from sensitune.models.embeddings.files import EncoderFiles
 from sensitune.models.embeddings.networks import Network, OnnxNetwork, TorchNetwork
@@ -30,24 +32,32 @@ class Encoder:
 
         # What a saved model needs to find this encoder again.
         self.network, self.identity = network, identity
-        settings = {**json.loads(network.tokenizer), "padding": None, "truncation": None}
+        settings: State = {**json.loads(network.tokenizer), "padding": None, "truncation": None}
         tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(settings))
         # Version 1 has this step. sentence-transformers holds the library at an earlier one.
         self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        model = settings["model"]
+        self._unknown = model.get("unk_id", self._tokenizer.token_to_id(model.get("unk_token") or ""))
         bare, whole = self.pieces("a"), self._tokenizer.encode("a").ids
         start = whole.index(bare[0])
         self._opening, self._closing = whole[:start], whole[start + len(bare) :]
         self.piece_dimensions, self.dimensions = (vectors.shape[-1] for vectors in self.run(bare))
 
-    @classmethod
-    def open(cls, files: EncoderFiles) -> Self:
+    @staticmethod
+    def open(files: EncoderFiles) -> "Encoder":
+        """Load the encoder, or raise `FamilyUnavailable`. The last one stays loaded for the next model."""
+        return Encoder._load(files, files.digest)
+
+    @staticmethod
+    @lru_cache(maxsize=1)
+    def _load(files: EncoderFiles, digest: str) -> "Encoder":
         identity = {"name": files.name, "revision": files.revision, "onnx": files.is_onnx}
         try:
             if files.is_onnx:
                 network: Network = OnnxNetwork(*((files.folder / name).read_bytes() for name in files.names))
             else:
                 network = TorchNetwork(files.folder)
-            return cls(network, {**identity, "sha256": files.digest})
+            return Encoder(network, {**identity, "sha256": digest})
         except Exception as error:  # The runtimes' errors have no common base.
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
             raise FamilyUnavailable(
@@ -55,8 +65,8 @@ class Encoder:
                 "another with --encoder."
             ) from error
 
-    @classmethod
-    def of_saved_model(cls, identity: State) -> Self:
+    @staticmethod
+    def of_saved_model(identity: State) -> "Encoder":
         """Open the encoder that a model was trained with, and refuse any other."""
         files = EncoderFiles.find(identity["name"], identity["revision"], identity["onnx"])
         if files.digest != identity["sha256"]:
@@ -65,12 +75,19 @@ class Encoder:
                 f"begins {files.digest[:12]}, not {identity['sha256'][:12]}. "
                 "Put that one back, or train again."
             )
-        return cls.open(files)
+        return Encoder.open(files)
 
     def pieces(self, text: str) -> list[int]:
         """Return the pieces of a text's beginning."""
         readable = text[:MOST_CHARACTERS].encode(errors="replace").decode()
         return self._tokenizer.encode(readable, add_special_tokens=False).ids[:MOST_PIECES]
+
+    def can_read(self, word: str) -> bool:
+        """Return whether the encoder knows a word's letters, and need not spell it out one by one."""
+        pieces = self.pieces(word)
+        return self._unknown not in pieces and len(pieces) <= len(word) * (
+            1.5 if UNSPACED.match(word) else 0.75
+        )
 
     def run(self, pieces: list[int]) -> tuple[Array, Array]:
         """Return the vector of each piece, and that of the whole text."""

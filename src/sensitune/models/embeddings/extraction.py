@@ -7,7 +7,8 @@ from typing import Any
 
 from sensitune.core.ranges import multiplied_range
 from sensitune.core.task import TaskCoding
-from sensitune.core.types import Array, Params, State
+from sensitune.core.types import Array, State
+from sensitune.data.corpus import Corpus
 from sensitune.models.embeddings.encoder import Encoder, encode_all
 from sensitune.models.embeddings.family import EncoderFamily
 from sensitune.models.extraction.extractor import Extractor
@@ -18,20 +19,26 @@ from sensitune.models.extraction.token_vectors import TokenVectors
 from sensitune.models.extraction.tokens import JOINED, tokenize
 from sensitune.models.family import Learner, Predictor, TrainingData
 
+# Of a default run's fits on two cores.
+SECONDS_PER_PIECE_AND_FIELD = 3e-5
+
 
 class EmbeddingsExtractorFamily(EncoderFamily, ExtractorFamily):
+    # Each token's vector is kept.
+    most_pieces = 300_000
+
     @staticmethod
     def text_rows(encoder: Encoder, text: str) -> Array:
-        tokens = tokenize([text])
-        pairs = zip(tokens.words.tolist(), tokens.gaps_before.tolist(), strict=True)
-        # Some tokenizers make the space before a word a part of it.
-        return encoder.word_vectors([" " * (gap != JOINED) + tokens.spellings[word] for word, gap in pairs])
+        return encoder.word_vectors(_words(text))
+
+    def count_pieces(self, text: str) -> int:
+        return sum(len(self.encoder.pieces(word)) for word in _words(text))
+
+    def fitting_seconds(self, train: Corpus) -> float:
+        return 2 + SECONDS_PER_PIECE_AND_FIELD * self.total_pieces(train) * len(self.fields)
 
     def default_space(self) -> dict[str, Any]:
-        return {"cost": multiplied_range(2.0**-3, 1.0, 2)}
-
-    def default_params(self) -> Params:
-        return {"cost": 1.0, "solver": "L2R_L2LOSS_SVC"}
+        return {"cost": multiplied_range(2.0**-3, 4.0, 2)}
 
     def bind(self, data: TrainingData) -> Learner:
         encode = partial(_with_vectors, self.filled_cache(data).look_up)
@@ -41,6 +48,13 @@ class EmbeddingsExtractorFamily(EncoderFamily, ExtractorFamily):
     def restore(cls, task: TaskCoding, state: State, shared: State | None) -> Predictor:
         embed = partial(encode_all, partial(cls.text_rows, Encoder.of_saved_model(state["encoder"])))
         return replace(Extractor.from_state(state), encode=partial(_with_vectors, embed))
+
+
+def _words(text: str) -> list[str]:
+    """Return the extractor's tokens, each with the space before it, which some tokenizers read."""
+    tokens = tokenize([text])
+    pairs = zip(tokens.words.tolist(), tokens.gaps_before.tolist(), strict=True)
+    return [" " * (gap != JOINED) + tokens.spellings[word] for word, gap in pairs]
 
 
 def _with_vectors(embed: Callable[[Sequence[str]], Array], texts: Sequence[str]) -> EncodedTexts:

@@ -18,6 +18,7 @@ from sensitune.models.family import FamilyUnavailable
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 # Fixed, so that a change on the hub changes no result and strands no saved model.
 DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 TOKENIZER = "tokenizer.json"
 # In order of preference.
 ONNX_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
@@ -37,7 +38,7 @@ class EncoderFiles:
     # The hub's commit. None for a folder.
     revision: str | None
     folder: Path
-    names: list[str]
+    names: tuple[str, ...]
 
     @classmethod
     def find(cls, name: str | None, revision: str | None = None, onnx: bool | None = None) -> Self:
@@ -49,7 +50,7 @@ class EncoderFiles:
             return cls(str(folder.resolve()), None, folder, _required(name, _listed(folder), onnx))
         if folder.is_absolute() or name.startswith("."):
             raise FamilyUnavailable(
-                f"The encoder's folder {name} does not exist. Put it there, or give another with --encoder."
+                f"The encoder's folder {name} does not exist. Check the path, or put it back."
             )
         with _quiet_hub():
             folder = _cached(name, revision, onnx) or _fetched(name, revision, onnx)
@@ -74,11 +75,11 @@ def _listed(folder: Path) -> list[str]:
     return [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
 
 
-def _required(name: str, available: Collection[str], onnx: bool | None) -> list[str]:
+def _required(name: str, available: Collection[str], onnx: bool | None) -> tuple[str, ...]:
     """Choose the files to use. The weights come last, so that a download which has them is complete."""
     graph = next((file for file in ONNX_FILES if file in available), None)
     if graph and TOKENIZER in available and onnx is not False:
-        return [TOKENIZER, graph]
+        return TOKENIZER, graph
     if onnx or "model.safetensors" not in available:
         raise FamilyUnavailable(
             f"{name} is not an encoder: it has neither {TOKENIZER} with model.onnx or onnx/model.onnx, nor "
@@ -90,14 +91,16 @@ def _required(name: str, available: Collection[str], onnx: bool | None) -> list[
             'Install that with: pip install "sensitune[sentence-transformers]"'
         )
     files = (f for f in available if f.endswith(_TORCH_SUFFIXES) and not f.startswith(_OTHER_RUNTIMES))
-    return sorted(files, key=lambda file: (file == "model.safetensors", file))
+    return tuple(sorted(files, key=lambda file: (file == "model.safetensors", file)))
 
 
 def _cached(name: str, revision: str | None, onnx: bool | None) -> Path | None:
+    """Return the encoder's folder in the hub's cache, if all of it is there. It makes no request."""
     from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
 
     for file in (TOKENIZER, "config.json"):
-        with suppress(ValueError):
+        with suppress(FamilyUnavailable, HFValidationError):
             if isinstance(path := try_to_load_from_cache(name, file, revision=revision), str):
                 _required(name, _listed(Path(path).parent), onnx)
                 return Path(path).parent

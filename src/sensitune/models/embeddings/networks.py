@@ -19,6 +19,8 @@ _FATAL_ONLY = 4
 class Network(Protocol):
     # The content of its `tokenizer.json`.
     tokenizer: str
+    # The distributions whose versions its vectors depend on.
+    libraries: tuple[str, ...]
 
     def run(self, pieces: list[int]) -> tuple[Array, Array]:
         """Return the vector of each piece, and that of the whole text. Threads may call it at once."""
@@ -26,6 +28,8 @@ class Network(Protocol):
 
 class OnnxNetwork:
     """Takes its files' content, so that it works wherever that is kept. A text's vector is the mean."""
+
+    libraries: tuple[str, ...] = ("tokenizers", "onnxruntime")
 
     def __init__(self, tokenizer: bytes, graph: bytes) -> None:
         # Otherwise ONNX Runtime reports its use to its makers. It reads this when it is imported.
@@ -49,6 +53,8 @@ class OnnxNetwork:
 
 class TorchNetwork:
     """Runs a sentence-transformers model, with its own pooling."""
+
+    libraries: tuple[str, ...] = ("tokenizers", "sentence-transformers", "transformers", "torch")
 
     def __init__(self, folder: Path) -> None:
         from sentence_transformers import SentenceTransformer

@@ -16,7 +16,7 @@ class ExtractorFamily(LinearFamily):
 
     def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
         super().__init__(task, train, options)
-        self._fields = set(each_label(train))
+        self.fields = set(each_label(train))
 
     @classmethod
     def supports(cls, task: TaskCoding) -> bool:
@@ -26,7 +26,7 @@ class ExtractorFamily(LinearFamily):
         return name == "fields" or super().has_param(name)
 
     def check_params(self, params: Params) -> Params:
-        return check_by_field(params, super().check_params, self._fields)
+        return check_by_field(params, super().check_params, self.fields)
 
     def chain_position(self, params: Params) -> tuple[Hashable, float]:
         return super().chain_position({**DEFAULTS, **params})

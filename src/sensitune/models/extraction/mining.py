@@ -135,7 +135,7 @@ class FieldTrainingSet:
         targets = Classes(working.gold.astype(np.int64), 2)
         vectors, matrix = self.encoded.vectors, working.matrix
         if vectors is not None:
-            matrix = MixedMatrix(vectors.span_rows(working.spans), matrix)
+            matrix = MixedMatrix(vectors.span_means(working.spans), matrix)
         return Problem(matrix, targets, bias=bias, sample_weight=weights, class_weight=balancing)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sensitune.core.types import Array, Rows, State
 from sensitune.models.extraction.features import OWN_FEATURES, EncodedTexts
-from sensitune.models.extraction.kernels import ROLES, SPAN_BITS, best_spans, token_scores
+from sensitune.models.extraction.kernels import INSIDE, ROLES, SPAN_BITS, best_spans, token_scores
 from sensitune.models.extraction.tokens import LINE
 
 SPAN_PLACES = 1 << SPAN_BITS
@@ -74,7 +74,7 @@ def scan(
     tokens, bounds = encoded.tokens.of_documents(rows), encoded.tokens.bounds
     by_role = token_scores(encoded.features, OWN_FEATURES, tokens, table, scorer.unit)
     if encoded.vectors is not None and scorer.vector_weights is not None:
-        encoded.vectors.add_scores(tokens, scorer.vector_weights, by_role)
+        by_role[:, INSIDE] += encoded.vectors.scores(tokens, scorer.vector_weights)
     best = best_spans(
         by_role,
         encoded.token_hashes,

@@ -1,4 +1,4 @@
-"""Turns an encoder's token vectors into dense features of spans."""
+"""Turns an encoder's token vectors into dense features of spans: the mean over a span's tokens."""
 
 from typing import NamedTuple, Self
 
@@ -7,12 +7,10 @@ import numpy as np
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
 from sensitune.linear.lanes import ANY_ORDER
-from sensitune.models.extraction.kernels import FIRST, INSIDE, LAST
 from sensitune.models.features.vectors import unit_scales
 
-# The length of a token's vector beside the sparse features, whose length is about 3.
-VECTOR_LENGTH = 2.0
-USE = np.ones(3, np.float32)
+# The length of a token's vector, which is about half that of a span's sparse features.
+VECTOR_LENGTH = 1.5
 
 
 class TokenVectors(NamedTuple):
@@ -25,41 +23,31 @@ class TokenVectors(NamedTuple):
     def of(cls, vectors: Array) -> Self:
         return cls(vectors, VECTOR_LENGTH * unit_scales(vectors))
 
-    def span_rows(self, spans: Array) -> Array:
-        """Return each span's first vector, its last, and the mean of all, side by side."""
-        rows = np.zeros((len(spans), 3, self.vectors.shape[1]), np.float32)
-        _fill_span_rows(self.vectors, self.scales, spans, rows)
-        rows *= USE[:, None]
-        return rows.reshape(len(spans), -1)
+    def span_means(self, spans: Array) -> Array:
+        means = np.zeros((len(spans), self.vectors.shape[1]), np.float32)
+        _add_means(self.vectors, self.scales, spans, means)
+        return means
 
-    def add_scores(self, tokens: Array, weights: Array, scores: Array) -> None:
-        """Add what the vectors give these tokens to their scores in each role."""
-        _add_scores(self.vectors, self.scales, tokens, weights.reshape(3, -1) * USE[:, None], scores)
+    def scores(self, tokens: Array, weights: Array) -> Array:
+        scores = np.empty(len(tokens), np.float32)
+        _score(self.vectors, self.scales, tokens, weights, scores)
+        return scores
 
 
 @kernel(_nrt=False)
-def _fill_span_rows(vectors: Array, scales: Array, spans: Array, rows: Array) -> None:
+def _add_means(vectors: Array, scales: Array, spans: Array, means: Array) -> None:
     for row in range(len(spans)):
-        first, last = spans[row, 0], spans[row, 1]
-        for role, token in ((FIRST, first), (LAST, last)):
+        first, end = spans[row, 0], spans[row, 1] + 1
+        for token in range(first, end):
+            scale = scales[token] / np.float32(end - first)
             for column in range(vectors.shape[1]):
-                rows[row, role, column] = scales[token] * np.float32(vectors[token, column])
-        for token in range(first, last + 1):
-            scale = scales[token] / np.float32(last - first + 1)
-            for column in range(vectors.shape[1]):
-                rows[row, INSIDE, column] += scale * np.float32(vectors[token, column])
+                means[row, column] += scale * np.float32(vectors[token, column])
 
 
 @kernel(fastmath=ANY_ORDER, _nrt=False)
-def _add_scores(vectors: Array, scales: Array, tokens: Array, weights: Array, scores: Array) -> None:
+def _score(vectors: Array, scales: Array, tokens: Array, weights: Array, scores: Array) -> None:
     for row in range(len(tokens)):
-        token = tokens[row]
-        first = last = inside = np.float32(0)
-        for column in range(vectors.shape[1]):
-            value = np.float32(vectors[token, column])
-            first += value * weights[FIRST, column]
-            last += value * weights[LAST, column]
-            inside += value * weights[INSIDE, column]
-        scores[row, FIRST] += scales[token] * first
-        scores[row, LAST] += scales[token] * last
-        scores[row, INSIDE] += scales[token] * inside
+        token, total = tokens[row], np.float32(0)
+        for column in range(len(weights)):
+            total += np.float32(vectors[token, column]) * weights[column]
+        scores[row] = scales[token] * total

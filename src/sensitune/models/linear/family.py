@@ -46,7 +46,8 @@ class LinearFamily(Family):
         return DEFAULT_SPACE if self.task.has_labels else DEFAULT_REGRESSION_SPACE
 
     def default_params(self) -> Params:
-        return {"cost": 1.0, "solver": self.default_space()["solver"][0]}
+        space = DEFAULT_SPACE if self.task.has_labels else DEFAULT_REGRESSION_SPACE
+        return {"cost": 1.0, "solver": space["solver"][0]}
 
     @property
     def param_names(self) -> list[str]:
