@@ -94,7 +94,8 @@ def demo(out: o.Out = None, as_json: o.AsJson = False, jobs: o.Jobs = None) -> N
 
     corpus = replace(corpus_from_arrays(*tickets(2500)), source="synthetic support tickets")
     note(f"Generated {len(corpus):,} synthetic support tickets.")
-    study = Study.prepare("run", _config(None, {"jobs": jobs}, []), corpus, None)
+    offline = {"jobs": jobs, "family": ["linear", "characters"]}
+    study = Study.prepare("run", _config(None, offline, []), corpus, None)
     _execute(study, out or Path("sensitune-demo"), as_json)
 
 
