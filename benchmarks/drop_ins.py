@@ -1,11 +1,12 @@
 """Times the GridSearchCV drop-in, or an analysis of a scikit-learn estimator, beside scikit-learn.
 
-    python -m benchmarks.drop_ins [--what drop-in|tune|dataset] [--jobs 1 2] [--repeats 1] [CASE ...]
+    python -m benchmarks.drop_ins [--what drop-in|tune|tune-bare|dataset] [--jobs 1 2] [--repeats 1] [CASE ...]
 
 Both sides fit the same rows with equal n_jobs, each in a process of its own. "first" includes importing
 sensitune and starting the workers; "again" is the fastest of the repeats that follow. "tune" stands beside
-GridSearchCV and "dataset" beside learning_curve; neither peer gives intervals. The text cases need
-SENSITUNE_CORPORA.
+GridSearchCV and "dataset" beside learning_curve. Both peers are asked for held-out and training scores, which
+the analyses give too; in "tune-bare" GridSearchCV gives held-out scores alone. No peer gives intervals. The
+text cases need SENSITUNE_CORPORA.
 """
 
 import argparse
@@ -84,12 +85,12 @@ def search(ours, estimator, grid, inputs, targets, jobs):
     return kind(estimator, grid, n_jobs=jobs).fit(inputs, targets).cv_results_["mean_test_score"].tolist()
 
 
-def tune(ours, estimator, grid, inputs, targets, jobs):
+def tune(ours, estimator, grid, inputs, targets, jobs, train_scores=True):
     folds = model_selection.StratifiedKFold()
     if ours:
         sensitune.hyperparameter_sensitivity(estimator, inputs, targets, space=grid, cv=folds, jobs=jobs)
     else:
-        options = {"cv": folds, "scoring": "f1_macro", "n_jobs": jobs}
+        options = {"cv": folds, "scoring": "f1_macro", "n_jobs": jobs, "return_train_score": train_scores}
         model_selection.GridSearchCV(estimator, grid, **options).fit(inputs, targets)
 
 
@@ -102,7 +103,7 @@ def curve(ours, estimator, grid, inputs, targets, jobs):
         model_selection.learning_curve(estimator, inputs, targets, **options)
 
 
-WHAT = {"drop-in": search, "tune": tune, "dataset": curve}
+WHAT = {"drop-in": search, "tune": tune, "tune-bare": partial(tune, train_scores=False), "dataset": curve}
 
 
 def measure(what, case, ours, jobs, repeats):
