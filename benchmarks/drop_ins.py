@@ -1,6 +1,6 @@
 """Times the GridSearchCV drop-in, or an analysis of a scikit-learn estimator, beside scikit-learn.
 
-    python -m benchmarks.drop_ins [--what drop-in|tune|tune-bare|dataset] [--jobs 1 2] [--repeats 1] [CASE ...]
+    python -m benchmarks.drop_ins [--what drop-in|tune|tune-bare|dataset] [--jobs 1 2] [CASE ...]
 
 Both sides fit the same rows with equal n_jobs, each in a process of its own. "first" includes importing
 sensitune and starting the workers; "again" is the fastest of the repeats that follow. "tune" stands beside

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -18,6 +19,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 from sensitune.core.errors import InputError
 from sensitune.core.trial import Candidate
@@ -57,11 +60,15 @@ def test_a_class_that_the_subset_lacks_keeps_its_column_and_ranks_last(estimator
         RandomForestClassifier(2, random_state=0),
         ExtraTreesClassifier(2, random_state=0),
         HistGradientBoostingClassifier(max_iter=1),
+        DecisionTreeClassifier(max_depth=1),
+        LogisticRegression(),
+        LGBMClassifier(n_estimators=2, verbose=-1, n_jobs=1),
+        XGBClassifier(n_estimators=2, n_jobs=1),
         SVC(),
         SVC(gamma=1e6),
         SVC(kernel="sigmoid", coef0=1e3),
     ],
-    ids=repr,
+    ids=lambda estimator: type(estimator).__name__,
 )
 @pytest.mark.parametrize("classes", [2, 3])
 def test_labels_read_from_scores_are_those_of_predict_even_in_ties(estimator, classes):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cloudpickle
 
@@ -20,6 +21,7 @@ _INSTALLED = [
         *site.getsitepackages(),
     )
 ]
+_last_look: tuple[dict[str, Any], dict[str, str]] = ({}, {})
 
 
 def is_own_file(file: str) -> bool:
@@ -57,8 +59,17 @@ def pickled_by_value() -> Iterator[None]:
 
 
 def _own_files() -> dict[str, str]:
+    """Return the file of each of the user's modules. It looks anew only when the modules have changed."""
+    global _last_look
+    modules = sys.modules.copy()
+    if modules != _last_look[0]:
+        _last_look = modules, _find_own_files(modules)
+    return _last_look[1]
+
+
+def _find_own_files(modules: dict[str, Any]) -> dict[str, str]:
     files = {}
-    for name, module in sys.modules.copy().items():
+    for name, module in modules.items():
         # Reading the attribute would wake modules that load lazily.
         file = vars(module).get("__file__") if type(module) is type(sys) else None
         if isinstance(file, str) and is_own_file(file):

@@ -3,7 +3,7 @@
 import platform
 import sys
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import metadata
 from typing import Any, Literal, Self, TypeAlias
 
@@ -222,8 +222,12 @@ def model_options(config: Config, jobs: int) -> ModelOptions:
     )
 
 
+# A process keeps the code that it has imported, and each look-up reads a file.
+_installed_version = cache(metadata.version)
+
+
 def library_versions(libraries: tuple[str, ...]) -> dict[str, str]:
-    installed = {name: metadata.version(name) for name in libraries}
+    installed = {name: _installed_version(name) for name in libraries}
     return {"sensitune": __version__, "python": platform.python_version(), **installed}
 
 

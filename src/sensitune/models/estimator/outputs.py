@@ -16,11 +16,17 @@ from sensitune.core.types import Array
 from sensitune.models.estimator.pipelines import inner_estimators
 
 _LOWEST = float(np.finfo(np.float32).min)
+_LIBRARIES = ("sklearn.", "lightgbm.", "xgboost.")
+# Classes whose `predict` is the likeliest class of `predict_proba`, which need not go over the rows twice.
 _PREDICT_THE_LIKELIEST = (
+    "DecisionTreeClassifier",
     "ExtraTreesClassifier",
     "HistGradientBoostingClassifier",
     "KNeighborsClassifier",
+    "LGBMClassifier",
+    "LogisticRegression",
     "RandomForestClassifier",
+    "XGBClassifier",
 )
 # Returns the output of a fitted estimator's method, by its name; None if there is no such method.
 Responses = Callable[[str], Any]
@@ -53,20 +59,24 @@ class TargetCodec:
         return coded.astype(np.int64 if self.task.label_sets else np.float64)
 
     def predictions(self, estimator: Any, X: Any) -> Predictions:
+        kind = type(estimator).__name__ if type(estimator).__module__.startswith(_LIBRARIES) else None
+        likeliest = kind in _PREDICT_THE_LIKELIEST
+
         @cache
         def respond(method: str) -> Any:
             one_against_one = getattr(estimator, "decision_function_shape", None) == "ovo"
             if not hasattr(estimator, method) or (method == "decision_function" and one_against_one):
                 return None
-            # A copy, since the method may overwrite its input.
-            return getattr(estimator, method)(deepcopy(X))
+            # Other estimators get a copy, since a method may overwrite its input.
+            return getattr(estimator, method)(X if likeliest else deepcopy(X))
 
         classes = getattr(estimator, "classes_", None)
         scores, probabilities = self.scores(respond, classes)
         margins = None
         if self.keep_margins and probabilities:
             margins = self.scores(respond, classes, ("decision_function",))[0]
-        return Predictions(self.values(_predict(estimator, classes, respond)), scores, probabilities, margins)
+        predicted = _predict(kind, classes, respond) if self.task.single_label else respond("predict")
+        return Predictions(self.values(predicted), scores, probabilities, margins)
 
     def values(self, predicted: Any) -> Array:
         """Code the output of `predict`."""
@@ -114,14 +124,12 @@ class TargetCodec:
         return columns[:, 1:] / 2 - columns[:, :1] / 2
 
 
-def _predict(estimator: Any, classes: Any, respond: Responses) -> Any:
-    """Return what `predict` gives. Slow estimators whose scores tell the label go over the rows only once."""
-    kind = type(estimator)
-    if kind.__module__.startswith("sklearn.") and isinstance(classes, np.ndarray):
-        if kind.__name__ in _PREDICT_THE_LIKELIEST:
-            return classes[respond("predict_proba").argmax(axis=1)]
-        if kind.__name__ == "SVC" and len(classes) == 2 and respond("decision_function") is not None:
-            return classes[(respond("decision_function") >= 0).astype(np.intp)]
+def _predict(kind: str | None, classes: Any, respond: Responses) -> Any:
+    """Return the labels that `predict` gives, from the scores where a library's class allows it."""
+    if kind in _PREDICT_THE_LIKELIEST and np.shape(respond("predict_proba"))[1:] == (len(classes),):
+        return classes[np.argmax(respond("predict_proba"), axis=1)]
+    if kind == "SVC" and len(classes) == 2 and respond("decision_function") is not None:
+        return classes[(respond("decision_function") >= 0).astype(np.intp)]
     return respond("predict")
 
 
