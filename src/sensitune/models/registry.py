@@ -21,6 +21,7 @@ _FAMILIES: dict[str, list[type[Family] | str]] = {
         "sensitune.models.embeddings.family:EmbeddingsFamily",
         "sensitune.models.embeddings.extraction:EmbeddingsExtractorFamily",
     ],
+    "boosting": ["sensitune.models.boosting.family:BoostingFamily"],
     CUSTOM: [
         "sensitune.models.estimator.family:EstimatorFamily",
         "sensitune.models.extraction.custom:CustomExtractorFamily",

@@ -79,12 +79,12 @@ class SparseFeaturizer:
         return {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr}
 
     def learn(self, parsed: State, rows: Rows, weights: Array) -> State:
-        matrix, largest = self._select(parsed, rows[weights > 0]), np.ones(self.width)
+        matrix, largest = sparse_rows(parsed, rows[weights > 0], self.width), np.ones(self.width)
         np.maximum.at(largest, matrix.indices, np.abs(matrix.data))
         return {"largest": largest}
 
     def encode(self, parsed: State, rows: Rows, learned: State) -> csr_array:
-        matrix = self._select(parsed, rows)
+        matrix = sparse_rows(parsed, rows, self.width)
         scaled = np.clip(
             matrix.data / learned["largest"][matrix.indices], -_LARGEST_FEATURE, _LARGEST_FEATURE
         )
@@ -93,6 +93,8 @@ class SparseFeaturizer:
     def state(self) -> State:
         return {"width": self.width}
 
-    def _select(self, parsed: State, rows: Rows) -> csr_array:
-        shape = (len(parsed["indptr"]) - 1, self.width)
-        return csr_array((parsed["data"], parsed["indices"], parsed["indptr"]), shape=shape)[rows]
+
+def sparse_rows(parsed: State, rows: Rows, width: int) -> csr_array:
+    """Return these rows of what a `SparseFeaturizer` parsed."""
+    shape = (len(parsed["indptr"]) - 1, width)
+    return csr_array((parsed["data"], parsed["indices"], parsed["indptr"]), shape=shape)[rows]

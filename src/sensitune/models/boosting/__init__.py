@@ -1,0 +1,1 @@
+"""The `boosting` family: LightGBM's boosted trees on numbers, categories and a linear score of texts."""
