@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 PURPOSES = {
     "run": "Tune a model, then measure whether more data would help it.",
     "dataset": "Would more labelled data help?",
-    "tune": "Which settings are best, and which matter? A grid search or, with --n-iter, a random one.",
+    "tune": "Which settings are best, and which matter? A grid, random or adaptive search.",
     "try": "Score one set of settings under a --name and --note, to `compare` with others.",
 }
 NOT_SETTINGS = ("train", "test", "out", "config", "as_json", "param", "dry_run")
@@ -50,6 +50,7 @@ def analyse(
     param: o.Param = None,
     search: o.Search = None,
     n_iter: o.NIter = None,
+    max_fits: o.MaxFits = None,
     folds: o.Folds = None,
     balance_weights: o.BalanceWeights = None,
     early_stopping: o.EarlyStopping = None,

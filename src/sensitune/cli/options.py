@@ -56,17 +56,18 @@ Family = Annotated[
 Encoder = Annotated[
     str | None, _option(SEARCH, "The pretrained encoder: a hub name or a folder.", value="NAME")
 ]
-Search = Annotated[str | None, _option(SEARCH, "grid or random.", value="STRATEGY")]
+Search = Annotated[str | None, _option(SEARCH, "grid, random or adaptive.", value="STRATEGY")]
 Param = Annotated[
     list[str] | None,
     _option(
         SEARCH,
         "Values to try; one value fixes the setting. Or a range: uniform:LOW:HIGH, loguniform:LOW:HIGH, "
-        "int:LOW:HIGH, multiplied_range:LOW:HIGH:FACTOR. Repeatable.",
+        "int:LOW:HIGH, logint:LOW:HIGH, multiplied_range:LOW:HIGH:FACTOR. Repeatable.",
         value="NAME=V1,V2",
     ),
 ]
 NIter = Annotated[int | None, _option(SEARCH, "Draw this many candidates at random.", value="N")]
+MaxFits = Annotated[int | None, _option(SEARCH, "Search adaptively, with this many fits at most.", value="N")]
 Folds = Annotated[int | None, _option(SEARCH, "Folds of the cross-validation.", value="N", default=5)]
 BalanceWeights = Annotated[
     bool | None,

@@ -32,6 +32,11 @@ class CandidateSummary(TypedDict):
     tied_with_best: bool
     converged: bool
     error: str | None
+    # Only in a search that stops candidates. A stopped one has no score, no rank and no error, but an
+    # `estimate` of its score from the folds that it ran.
+    state: NotRequired[Literal["complete", "stopped", "failed", "unfinished"]]
+    folds: NotRequired[int]
+    estimate: NotRequired[Estimate]
 
 
 class Best(TypedDict):
@@ -56,6 +61,27 @@ class Edge(TypedDict):
     try_values: list[float]
 
 
+SearchEnding: TypeAlias = Literal["converged", "exhausted", "max_fits", "time_budget"]
+
+
+class Leader(TypedDict):
+    """A candidate, by its position, that was the best after so many fits."""
+
+    fits: int
+    candidate: int
+    score: float
+
+
+class AdaptiveSummary(TypedDict):
+    fits: int
+    ended: SearchEnding
+    progress: list[Leader]
+    # The best score less the best after half the fits.
+    recent_gain: Estimate | None
+    # Whether a longer search should find a better model. None: this one was too short to tell.
+    longer_pays: bool | None
+
+
 class SearchSummary(TypedDict):
     candidates: list[CandidateSummary]
     best: Best
@@ -67,6 +93,7 @@ class SearchSummary(TypedDict):
     effects: dict[str, list[Effect]]
     edges: list[Edge]
     fit: Literal["underfitting", "overfitting", "balanced"] | None
+    adaptive: NotRequired[AdaptiveSummary]
 
 
 class ExperimentScore(TypedDict):

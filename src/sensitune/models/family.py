@@ -140,6 +140,8 @@ class Family(ABC):
     deterministic: bool = True
     # True if a space of single values only fixes those params, and the rest of the default one is searched.
     completes_space: bool = True
+    # An adaptive search's default budget is this many fits for each fold.
+    fits_per_fold: int = 20
 
     def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
         self.task, self.options = task, options
@@ -188,6 +190,14 @@ class Family(ABC):
     def screening_params(self) -> list[Params]:
         """Return the one or two candidates by which a comparison judges whether to tune the family."""
         return [self.default_params()]
+
+    def starting_params(self) -> list[Params]:
+        """Return good candidates for an adaptive search to begin with, on all folds."""
+        return []
+
+    def promising_changes(self) -> list[Params]:
+        """Return changes to the leader's params that an adaptive search tries before the sampler's own."""
+        return []
 
     def has_param(self, name: str) -> bool:
         """Return whether the family has this hyperparameter. `--param` goes to the families that do."""

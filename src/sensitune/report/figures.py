@@ -17,6 +17,7 @@ def figures(summary: Summary) -> dict[str, Figure]:
         drawn["field_curves"] = curve.field_curves(summary, words)
     if hyperparameters := summary.get("hyperparameters"):
         drawn["settings"] = search.candidate_scores(hyperparameters, words)
+        drawn["progress"] = search.progress(hyperparameters, words)
         drawn["effects"] = search.effects(hyperparameters, words)
         drawn["importance"] = search.importance(hyperparameters)
     drawn["automation"] = automation.precision_by_share(summary)

@@ -19,10 +19,12 @@ from sensitune.report.queries import (
     fields_by_gain,
     forecast_at,
     forecasts,
+    has_failed,
     is_winner,
     param_formats,
     ranked,
     varied_params,
+    why_unranked,
     widest_automation,
 )
 from sensitune.report.wording import (
@@ -165,7 +167,7 @@ def classes(summary: Summary, words: Wording) -> Listing:
 
 def _result_text(candidate: CandidateSummary, search: SearchSummary) -> str:
     if candidate["rank"] is None:
-        return "failed"
+        return why_unranked(candidate)
     place = "best" if is_winner(candidate, search) else "tied" if candidate["tied_with_best"] else ""
     return ", ".join(filter(None, [place, "" if candidate["converged"] else "not converged"]))
 
@@ -184,7 +186,7 @@ def candidates(search: SearchSummary, words: Wording, limit: int) -> Listing:
         [
             number_cell(str(candidate["rank"] or "")),
             *param_cells(candidate),
-            estimate_cell(numbers, candidate["score"]),
+            estimate_cell(numbers, candidate.get("estimate", candidate["score"])),
             Cell(_result_text(candidate, search)),
             number_cell(numbers.number(candidate["train_score"])),
             number_cell(numbers.span(candidate["batch_range"])),
@@ -201,7 +203,7 @@ def failures(search: SearchSummary) -> Listing:
     """List each reason for failure once, with the first candidate that gave it."""
     by_reason: dict[str, list[CandidateSummary]] = {}
     for candidate in search["candidates"]:
-        if candidate["rank"] is None:
+        if has_failed(candidate):
             by_reason.setdefault(candidate["error"] or "no score", []).append(candidate)
     rows = [
         [number_cell(f"{len(failed):,}"), Cell(params_text(failed[0]["params"])), Cell(shorten(reason, 300))]

@@ -14,7 +14,7 @@ from sensitune.core.summary import (
     SearchSummary,
     Summary,
 )
-from sensitune.report.wording import value_format
+from sensitune.report.wording import counted, value_format
 
 _SEVERITIES = ("error", "warning", "info")
 
@@ -53,8 +53,22 @@ def label_gains(summary: Summary) -> list[tuple[str, Estimate]]:
 
 
 def ranked(search: SearchSummary) -> list[CandidateSummary]:
-    """Return the candidates, best first and failed last."""
-    return sorted(search["candidates"], key=lambda candidate: candidate["rank"] or float("inf"))
+    """Return the candidates, best first, then the stopped ones by how far they came, and failed last."""
+    return sorted(search["candidates"], key=lambda row: (row["rank"] or float("inf"), -row.get("folds", 0)))
+
+
+def is_stopped(candidate: CandidateSummary) -> bool:
+    return candidate.get("state") == "stopped"
+
+
+def has_failed(candidate: CandidateSummary) -> bool:
+    return candidate["rank"] is None and candidate.get("state") not in ("stopped", "unfinished")
+
+
+def why_unranked(candidate: CandidateSummary) -> str:
+    if is_stopped(candidate):
+        return f"stopped after {counted(candidate['folds'], 'fold')}"
+    return "failed" if has_failed(candidate) else "out of time"
 
 
 def is_winner(candidate: CandidateSummary, search: SearchSummary) -> bool:

@@ -1,7 +1,15 @@
 """Puts a search into sentences: which params won, and how much that means."""
 
 from sensitune.core.summary import Edge, SearchSummary, Summary
-from sensitune.report.queries import above_zero, count_values, is_winner, param_formats, varied_params
+from sensitune.report.queries import (
+    above_zero,
+    count_values,
+    has_failed,
+    is_stopped,
+    is_winner,
+    param_formats,
+    varied_params,
+)
 from sensitune.report.wording import SHARES, Wording, counted, listed, param_value, params_text
 
 # The share of the variance from which a param is said to matter.
@@ -26,6 +34,7 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
         sentences.append("No candidate is clearly better than guessing, so do not rely on this choice.")
     if len(search["candidates"]) > 1:
         sentences.append(f"{_importance(search)} {_ties(search)}".strip())
+    sentences.append(_course(search, words))
     if search["beats_chance"]:
         sentences += [_edge(edge, search) for edge in search["edges"]]
         sentences += [_field_params(summary), _fit(search, words)]
@@ -39,6 +48,29 @@ def _score(search: SearchSummary, words: Wording) -> str:
         return ""
     correction = ", corrected for the luck of being picked" if len(search["candidates"]) > 1 else ""
     return f"Cross-validated {words.metric} is {words.numbers.estimate(corrected)}{correction}."
+
+
+def _course(search: SearchSummary, words: Wording) -> str:
+    """Say how an adaptive search went, why it ended, and whether a longer one should pay."""
+    if not (adaptive := search.get("adaptive")):
+        return ""
+    stopped = sum(map(is_stopped, search["candidates"]))
+    tried = f"The search tried {counted(len(search['candidates']), 'candidate')} in {adaptive['fits']:,} fits"
+    tried += f", and stopped {stopped:,} of them early." if stopped else "."
+    if adaptive["ended"] == "converged":
+        return f"{tried} It ended by itself, because what is left to gain is below the noise."
+    if adaptive["ended"] == "exhausted":
+        return f"{tried} The space has no others."
+    larger = f"--max-fits {2 * adaptive['fits']}"
+    if adaptive["ended"] == "time_budget":
+        tried, larger = f"{tried} Then the time budget ended.", "the same command again"
+    if adaptive["longer_pays"] is None:
+        return f"{tried} That is too few to say whether searching longer would pay; {larger} continues."
+    if not adaptive["longer_pays"]:
+        return f"{tried} Its second half gained nothing clear, so searching longer is unlikely to pay."
+    assert adaptive["recent_gain"] is not None
+    gain = words.numbers.number(abs(adaptive["recent_gain"]["value"] or 0))
+    return f"{tried} Its second half still gained {gain}, so searching longer should pay; {larger} continues."
 
 
 def _importance(search: SearchSummary) -> str:
@@ -69,7 +101,11 @@ def _importance(search: SearchSummary) -> str:
 
 
 def _ties(search: SearchSummary) -> str:
-    others = [row for row in search["candidates"] if row["rank"] is not None and not is_winner(row, search)]
+    others = [
+        row
+        for row in search["candidates"]
+        if (row["rank"] or "estimate" in row) and not is_winner(row, search)
+    ]
     tied = sum(row["tied_with_best"] for row in others)
     if not others:
         return "No other candidate could be scored."
@@ -87,6 +123,8 @@ def _edge(edge: Edge, search: SearchSummary) -> str:
     """Say that the best value is at an end of its range, and what to try beyond it."""
     name, end = edge["setting"], "lowest" if edge["side"] == "low" else "highest"
     sentence = f"The best {name} is the {end} that was tried."
+    if "adaptive" in search:
+        sentence = f"The best {name} is at the {edge['side']} end of its range."
     if not edge["try_values"]:
         return sentence
     tied = [row for row in search["candidates"] if row["tied_with_best"]]
@@ -116,14 +154,14 @@ def _fit(search: SearchSummary, words: Wording) -> str:
 
 
 def _failures(search: SearchSummary) -> str:
-    failed = sum(row["rank"] is None for row in search["candidates"])
-    stopped = [row for row in search["candidates"] if row["rank"] is not None and not row["converged"]]
+    failed = sum(map(has_failed, search["candidates"]))
+    unconverged = [row for row in search["candidates"] if row["rank"] is not None and not row["converged"]]
     sentences = []
     if failed:
         sentences.append(
             f"{counted(failed, 'candidate')} failed and {'is' if failed == 1 else 'are'} not ranked."
         )
-    if stopped:
-        winner_too = ", including the best" if any(is_winner(row, search) for row in stopped) else ""
-        sentences.append(f"{counted(len(stopped), 'candidate')} did not converge{winner_too}.")
+    if unconverged:
+        winner_too = ", including the best" if any(is_winner(row, search) for row in unconverged) else ""
+        sentences.append(f"{counted(len(unconverged), 'candidate')} did not converge{winner_too}.")
     return " ".join(sentences)

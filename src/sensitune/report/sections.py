@@ -156,6 +156,12 @@ def _search(summary: Summary, figures: Mapping[str, Figure], words: Wording) -> 
         caption += f" {_LINEAR_PARAMS_NOTE}"
     yield Subsection(f"Cross-validated {words.metric}", caption, figure="settings" if varied else None)
     yield Subsection(
+        "Best score against fits spent",
+        "The line moves whenever a candidate beats the leader on all folds. Shading shows the confidence "
+        "interval of the best score. No score here is corrected for picking, so small steps are mostly luck.",
+        figure="progress",
+    )
+    yield Subsection(
         "Which settings matter",
         "Each setting's share of the variation between candidates, within the ranges that were tried.",
         figure="importance",
@@ -171,6 +177,8 @@ def _search(summary: Summary, figures: Mapping[str, Figure], words: Wording) -> 
         if count > _MAX_CANDIDATES
         else ""
     )
+    if "adaptive" in search:
+        shown += "A stopped candidate's score is an estimate from the folds that it ran. "
     yield Subsection(
         "Candidates",
         f"{shown}These scores are not corrected for picking. {_batch_note(summary, 'hyperparameters')}",

@@ -58,6 +58,7 @@ def candidate_rows(summary: Summary | FieldSummary) -> list[Row]:
             "tied_with_best": candidate["tied_with_best"],
             "converged": candidate["converged"],
             "error": candidate["error"],
+            **({"state": candidate["state"], "folds": candidate["folds"]} if "state" in candidate else {}),
         }
         for number, candidate in enumerate(search["candidates"], 1)
     ]

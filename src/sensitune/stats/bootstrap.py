@@ -1,5 +1,6 @@
 """Scores any models' predictions on the same resamples of the test set."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -59,6 +60,14 @@ class Bootstrap:
         self.metric = bound_metric(truth, scoring)
         self.scale = self.metric.scale
         self.resamples = Resamples(truth, scoring.iterations, scoring.seed)
+
+    def head(self, rows: int) -> "Bootstrap":
+        """Return the same resamples of the first so many documents alone."""
+        part, plain = copy.copy(self), self.resamples.plain
+        vars(part).pop("evenly_weighted", None)
+        part.truth, part.resamples = self.truth.take(np.arange(rows)), copy.copy(self.resamples)
+        part.resamples.plain = replace(plain, units=plain.units[:rows], weights=plain.weights[:rows])
+        return part
 
     def draws(self, models: Sequence[Predictions]) -> list[ResampledScore]:
         """Score each model on the test set and on every resample."""

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from sensitune.core.predictions import Predictions
+from sensitune.core.summary import SearchEnding
+from sensitune.core.trial import TrialState
 from sensitune.core.types import Params
 
 
@@ -33,6 +35,20 @@ class PooledTrial:
     train_score: float | None = None
     converged: bool = True
     error: str | None = None
+    state: TrialState = "complete"
+    folds: int = 0
+    # A stopped candidate's predictions, which are those of the first so many rows.
+    partial: Predictions | None = None
+
+
+class SearchHistory(TypedDict):
+    """Records what an adaptive search's trials do not show."""
+
+    ended: SearchEnding
+    # For each trial, the fits that the search had spent after its last fold.
+    spent: list[int]
+    # For each param that has a range, numbers that are evenly spread over it.
+    levels: dict[str, list[Any]]
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,14 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Truth
 from sensitune.core.summary import CandidateSummary, SearchSummary
-from sensitune.stats.bootstrap import Bootstrap
-from sensitune.stats.inputs import PooledTrial, Scoring
+from sensitune.stats.bootstrap import Bootstrap, ResampledScore
+from sensitune.stats.inputs import PooledTrial, Scoring, SearchHistory
 from sensitune.stats.intervals import batch_range, enclosing, finite, score_estimate
 from sensitune.stats.metrics import bound_metric
 from sensitune.stats.metrics.base import Metric
 from sensitune.stats.params.advice import edges, fit_diagnosis
 from sensitune.stats.params.importance import importance_and_effects
+from sensitune.stats.race import estimated_draws, imputed, summarise_progress
 from sensitune.stats.scores import plain_score
 from sensitune.stats.significance import (
     beats_chance,
@@ -51,9 +52,16 @@ def _ranks(trials: Sequence[PooledTrial], scores: Sequence[Any], metric: Metric)
 
 
 def summarise_search(
-    truth: Truth, trials: Sequence[PooledTrial], scoring: Scoring, winner: int | None = None
+    truth: Truth,
+    trials: Sequence[PooledTrial],
+    scoring: Scoring,
+    winner: int | None = None,
+    history: SearchHistory | None = None,
 ) -> SearchSummary:
-    """Summarise a search. `winner` is the candidate to call the best, if another metric picked it."""
+    """Summarise a search. `winner` is the candidate to call the best, if another metric picked it.
+
+    Only complete candidates are ranked. Stopped ones count in the ties, the correction and the importance.
+    """
     bootstrap = Bootstrap(truth, scoring)
     predicted = {at: trial.predictions for at, trial in enumerate(trials) if trial.predictions is not None}
     drawn = dict(zip(predicted, bootstrap.draws(list(predicted.values())) if predicted else (), strict=True))
@@ -63,7 +71,15 @@ def summarise_search(
     ranked = [position for position, place in enumerate(ranks) if place]
     models, best = [predicted[at] for at in ranked], ranked.index(ranks.index(1))
     draws, batches = [drawn[at] for at in ranked], bootstrap.batches(models)
-    tied = tied_with_best(bootstrap, draws, best)
+    in_order = sorted(ranked, key=lambda at: ranks[at] or 0)
+    estimates = _estimates(bootstrap, trials, {at: drawn[at] for at in in_order})
+    tied = tied_with_best(bootstrap, [*draws, *estimates.values()], best)
+    for row, (position, estimate) in enumerate(estimates.items(), len(ranked)):
+        candidates[position]["estimate"] = score_estimate(bootstrap, estimate)
+        candidates[position]["tied_with_best"] = bool(tied[row])
+    if history or any(trial.state == "stopped" for trial in trials):
+        for candidate, trial in zip(candidates, trials, strict=True):
+            candidate.update({"state": trial.state, "folds": trial.folds})
     for row, position in enumerate(ranked):
         candidates[position].update(
             {
@@ -77,30 +93,54 @@ def summarise_search(
     winner = ranked[best] if winner is None else winner
     chosen, corrected = candidates[winner], enclosing(np.nan)
     if winner in ranked:
-        row, bias = ranked.index(winner), optimism(bootstrap, models, draws)
+        rivals = imputed([model for at in estimates if (model := trials[at].partial)], models, scoring.seed)
+        all_draws = [*draws, *(bootstrap.draws(rivals) if rivals else ())]
+        row, bias = ranked.index(winner), optimism(bootstrap, [*models, *rivals], all_draws, winner=best)
         relative_error = error_over_chance(
             bootstrap, models[row], draws[row].value - bootstrap.scale.sign * bias
         )
         corrected = corrected_score(bootstrap, draws[row], bias, relative_error)
     learned = any(
-        beats_chance(bootstrap, models[row], draws[row], CHANCE_ALPHA / len(models))
+        beats_chance(bootstrap, models[row], draws[row], CHANCE_ALPHA / (len(models) + len(estimates)))
         for row in np.argsort([ranks[position] or 0 for position in ranked])
     )
     # A loss depends on the params even where there is nothing to learn: some predictions are wilder.
     varies = learned or not bootstrap.scale.is_share
+    measured, ranges = [trials[at] for at in (*ranked, *estimates)], history["levels"] if history else None
     importance, interaction, effects = importance_and_effects(
-        bootstrap, [trials[at].params for at in ranked], draws, varies
+        bootstrap,
+        [trial.params for trial in measured],
+        [*draws, *estimates.values()],
+        varies,
+        [len(trial.partial.values) / len(truth) if trial.partial else 1.0 for trial in measured],
+        ranges,
     )
-    return {
+    summary: SearchSummary = {
         "candidates": candidates,
         "best": {"params": chosen["params"], "corrected": corrected, "test": None},
         "beats_chance": learned,
         "importance": importance,
         "interaction": interaction,
         "effects": effects,
-        "edges": edges(candidates, chosen),
+        "edges": edges(candidates, chosen, ranges),
         "fit": fit_diagnosis(bootstrap.scale, chosen),
     }
+    if history:
+        summary["adaptive"] = summarise_progress(bootstrap, history, {at: drawn[at] for at in ranked})
+        # Among many params, one that hardly matters often ends near an edge by chance.
+        clear = {name for name, share in (importance or {}).items() if share["low"]}
+        summary["edges"] = [edge for edge in summary["edges"] if edge["setting"] in clear]
+    return summary
+
+
+def _estimates(
+    bootstrap: Bootstrap, trials: Sequence[PooledTrial], complete: dict[int, ResampledScore]
+) -> dict[int, ResampledScore]:
+    """Estimate the score of each stopped trial that has one. Both it and `complete` go by position."""
+    stopped = {at: trial.partial for at, trial in enumerate(trials) if trial.partial}
+    models = [model for at in complete if (model := trials[at].predictions)]
+    found = estimated_draws(bootstrap, list(stopped.values()), models, list(complete.values()))
+    return {at: draws for at, draws in zip(stopped, found, strict=True) if np.isfinite(draws.value)}
 
 
 def _unranked(trial: PooledTrial, metric: Metric) -> CandidateSummary:
@@ -112,7 +152,7 @@ def _unranked(trial: PooledTrial, metric: Metric) -> CandidateSummary:
         "rank": None,
         "tied_with_best": False,
         "converged": trial.converged,
-        "error": _failure(trial, metric),
+        "error": None if trial.state == "stopped" else _failure(trial, metric),
     }
 
 

@@ -48,12 +48,14 @@ def optimism(
     models: Sequence[Predictions],
     draws: Sequence[ResampledScore],
     handicaps: Array | float = 0.0,
+    winner: int | None = None,
 ) -> float:
     """Estimate how much the best score is inflated by being picked (BBC-CV, Tsamardinos et al. 2018).
 
     Each resample picks its own winner, which is scored on the units left out. Those are few, which lowers a
     macro average, so each candidate's left-out scores are first shifted to average its plain score.
-    `handicaps` are taken off the scores when a winner is picked, and only then.
+    `handicaps` are taken off the scores when a winner is picked, and only then. `winner` is the real one,
+    where some of the models only stand in for rivals.
     """
     sign, values = bootstrap.scale.sign, np.array([model.value for model in draws])
     picks = np.argmax(np.array([sign * model.samples for model in draws]).T - handicaps, axis=1)
@@ -63,8 +65,8 @@ def optimism(
     left_out = bootstrap.left_out([models[candidate] for candidate in picked])
     means = defined_mean(left_out.T)
     deviations = np.nan_to_num(left_out[rows, np.arange(len(rows))] - means[rows])
-    winner = sign * values[np.argmax(sign * values - handicaps)]
-    return max(float((winner - sign * (values[picks] + deviations)).mean()), 0.0)
+    best = sign * values[np.argmax(sign * values - handicaps) if winner is None else winner]
+    return max(float((best - sign * (values[picks] + deviations)).mean()), 0.0)
 
 
 def corrected_score(

@@ -1,10 +1,11 @@
 """The manifest: the record of a finished run, which says what each stored fit stands for."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from sensitune.core.summary import Finding, FitCounts
 from sensitune.core.trial import Trial, TrialState
 from sensitune.core.types import Params, Rows, State
+from sensitune.stats.inputs import SearchHistory
 
 MANIFEST_FILE = "manifest.safetensors"
 
@@ -23,6 +24,7 @@ class SearchRecord(TypedDict):
     best: int
     # The warm-start chains, as keys of candidates. A wider search keeps them, and so reuses their fits.
     chains: list[list[str]]
+    history: NotRequired[SearchHistory | None]
 
 
 class ExperimentRecord(TypedDict):

@@ -115,6 +115,7 @@ class Snapshot:
             trials=list(map(trial, search["trials"])) if search else [],
             best=search["best"] if search else 0,
             curve=CurveFits(curve["steps"], curve["ladder"], experiments) if curve else None,
+            history=search.get("history") if search else None,
         )
 
     def is_on_disk(self) -> bool:

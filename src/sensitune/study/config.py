@@ -11,6 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from sensitune.core.errors import InputError
 from sensitune.core.types import TaskType
 
+# The largest budget of an adaptive search.
+MOST_FITS = 10_000
+
 
 def _not_a_truth_value(value: Any) -> Any:
     if isinstance(value, bool):
@@ -64,8 +67,11 @@ class DatasetConfig(BootstrapConfig):
 
 class SearchConfig(BootstrapConfig):
     folds: Whole = Field(default=5, ge=2, description="a whole number, at least 2")
-    search: str | None = Field(default=None, description="grid or random")
+    search: str | None = Field(default=None, description="grid, random or adaptive")
     n_iter: Whole | None = Field(default=None, ge=1, description="a number of candidates, at least 1")
+    max_fits: Whole | None = Field(
+        default=None, ge=2, le=MOST_FITS, description=f"a number of fits from 2 to {MOST_FITS}"
+    )
     space: Any = None
 
 
@@ -149,6 +155,7 @@ OUR_NAMES = {
     "param_grid": "space",
     "param_distributions": "space",
     "random_state": "seed",
+    "n_trials": "max_fits",
 }
 
 

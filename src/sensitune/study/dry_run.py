@@ -91,7 +91,7 @@ def _estimate_family(plan: FamilyPlan, *, brief: bool) -> Cost:
 
 
 def _stages(plan: FamilyPlan, brief: bool) -> list[_Phase]:
-    study, family, proposals, stages = plan.study, plan.family, plan.first_round, []
+    study, family, proposals, stages = plan.study, plan.family, plan.strategy.expected(plan.first_round), []
     candidates = [proposal.candidate for proposal in proposals]
     groups = chain_groups(family.chain_position, candidates, range(len(candidates)))
     steps = TRIED_WARM_STEPS if family.warm_start else TRIED_STEPS

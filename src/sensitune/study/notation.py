@@ -13,7 +13,7 @@ from sensitune.core.errors import InputError
 from sensitune.core.ranges import multiplied_range
 
 WORDS = {"true": True, "false": False, "None": None, "null": None, "inf": math.inf}
-RANGE = re.compile(r"(uniform|log[-_]?uniform|int|multiplied[-_]range)\s*(?:\((.*)\)|:(.*))")
+RANGE = re.compile(r"(uniform|log[-_]?uniform|int|log[-_]?int|multiplied[-_]range)\s*(?:\((.*)\)|:(.*))")
 CALL = re.compile(r"[A-Za-z][\w.]+\(.*\)")
 # The values in square brackets, as in Python and TOML. Without a comma it may be a pattern: [a-z].
 LIST = re.compile(r"(?=.*,)\[((?:[^][]|\[[^][]*\])*)\]")
@@ -23,18 +23,38 @@ VALUE = re.compile(r"(?:\([^)]*\)|\[[^\]]*\]|\{[^}]*\}|[^,])+")
 
 @dataclass(frozen=True)
 class Range:
-    """A range of numbers, both ends included, with the `rvs` method of a SciPy distribution."""
+    """A range of numbers, both ends included, with the methods of a SciPy distribution."""
 
     kind: str
     low: float
     high: float
 
+    @property
+    def is_whole(self) -> bool:
+        return self.kind in ("int", "logint")
+
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def ppf(self, share: float) -> float:
+        start, end = self._ends()
+        value = start + share * (end - start)
+        value = math.exp(value) if self.kind.startswith("log") else value
+        return min(max(round(value), self.low), self.high) if self.is_whole else value
+
+    def cdf(self, value: float) -> float:
+        start, end = self._ends()
+        return ((math.log(value) if self.kind.startswith("log") else value) - start) / (end - start)
+
+    def _ends(self) -> tuple[float, float]:
+        """Return the ends on the scale that is drawn evenly. A whole number has half a step on each side."""
+        start, end = self.low - 0.5 * self.is_whole, self.high + 0.5 * self.is_whole
+        return (math.log(start), math.log(end)) if self.kind.startswith("log") else (start, end)
+
     def rvs(self, random_state: np.random.Generator) -> float:
         if self.kind == "int":
             return int(random_state.integers(int(self.low), int(self.high), endpoint=True))
-        if self.kind == "uniform":
-            return random_state.uniform(self.low, self.high)
-        return math.exp(random_state.uniform(math.log(self.low), math.log(self.high)))
+        return self.ppf(random_state.random())
 
     def __repr__(self) -> str:
         return f"{self.kind}({self.low!r}, {self.high!r})"
@@ -69,22 +89,35 @@ def parse_value(text: str) -> Any:
 
 
 def _parse_range(text: str, kind: str, numbers: list[Any]) -> list[Any] | Range:
-    legal = int if kind == "int" else (int, float)
+    legal = int if kind in ("int", "logint") else (int, float)
     numeric = all(isinstance(number, legal) and abs(number) < 2**62 for number in numbers)
     if kind == "multipliedrange" and numeric and len(numbers) == 3:
         return multiplied_range(*numbers)
     if kind != "multipliedrange" and numeric and len(numbers) == 2:
         low, high = numbers
-        if low < high and (low > 0 or kind != "loguniform"):
+        if low < high and (low > 0 or not kind.startswith("log")):
             return Range(kind, low, high)
     raise _not_a_range(text)
 
 
 def _not_a_range(text: str) -> InputError:
     return InputError(
-        f'"{text}" is not a range. Write uniform(LOW,HIGH), loguniform(LOW,HIGH) with LOW above 0, '
-        "int(LOW,HIGH) or multiplied_range(LOW,HIGH,FACTOR), with LOW below HIGH."
+        f'"{text}" is not a range. Write uniform(LOW,HIGH), int(LOW,HIGH), loguniform(LOW,HIGH) or '
+        "logint(LOW,HIGH) with LOW above 0, or multiplied_range(LOW,HIGH,FACTOR), with LOW below HIGH."
     )
+
+
+def from_optuna(distribution: Any) -> list[Any] | Range:
+    """Return the values or the range that one of Optuna's distributions stands for."""
+    if hasattr(distribution, "choices"):
+        return list(distribution.choices)
+    low, high, step = distribution.low, distribution.high, distribution.step
+    whole = isinstance(step, int) and isinstance(low, int)
+    if low < high and (step is None or (whole and step == 1)):
+        return Range("log" * distribution.log + ("int" if whole else "uniform"), low, high)
+    step = step or 1
+    values = (low + step * count for count in range(round((high - low) / step) + 1))
+    return [value if whole else float(f"{value:.15g}") for value in values]
 
 
 def plain(value: Any) -> Any:

@@ -210,6 +210,7 @@ class _Run:
                 "trials": list(map(trial_record, search.trials)),
                 "best": search.best,
                 "chains": search.chains,
+                "history": search.history,
             }
 
     def _choose(self, running: list[_Contender]) -> _Contender:

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from sensitune.core.trial import Candidate, Trial
 from sensitune.core.types import Params
-from sensitune.stats.inputs import Scoring
+from sensitune.models.family import Progress
+from sensitune.stats.inputs import Scoring, SearchHistory
 from sensitune.stats.search import best_trial
 from sensitune.study.fit import Chain, FinishedFits, FitSpec, Trainer
 from sensitune.study.strategies import Proposal
@@ -25,6 +26,24 @@ class SearchResult:
     best: int | None
     # The warm-start chains, as keys of candidates.
     chains: list[list[str]]
+    history: SearchHistory | None = None
+
+
+@dataclass
+class _OneStage:
+    """Shows the many rounds of a search as one stage."""
+
+    progress: Progress
+    max_fits: int
+    begun: bool = False
+
+    def begin(self, title: str, steps: int) -> None:
+        if not self.begun:
+            self.begun = True
+            self.progress.begin(f"{title}, at most", self.max_fits)
+
+    def advance(self) -> None:
+        self.progress.advance()
 
 
 @dataclass
@@ -44,21 +63,29 @@ class CrossValidator:
         """Run the strategy to its end. Keeping an earlier search's chains lets its warm fits be reused."""
         trials: dict[Candidate, Trial] = {}
         chains: list[list[str]] = []
-        proposals = self.plan.first_round
+        strategy, proposals, validator, out_of_time = self.plan.strategy, self.plan.first_round, self, False
+        if strategy.max_fits and (progress := self.trainer.progress):
+            trainer = replace(self.trainer, progress=_OneStage(progress, strategy.max_fits))
+            validator = replace(self, trainer=trainer)
         while proposals:
-            groups = self._groups([proposal.candidate for proposal in proposals], earlier_chains)
-            chains += [[proposals[number].candidate.key for number in group] for group in groups]
-            told = self.run(self.title, proposals, groups)
-            trials |= {trial.candidate: trial for trial in told}
-            if any(trial.state == "unfinished" for trial in told):
+            if self.plan.family.warm_start and strategy.max_fits:
+                # A warm fit's key names the fits before it, which would differ from round to round.
+                groups = [[number] for number in range(len(proposals))]
+            else:
+                groups = self._groups([proposal.candidate for proposal in proposals], earlier_chains)
+                chains += [[proposals[number].candidate.key for number in group] for group in groups]
+            told = validator.run(self.title, proposals, groups)
+            # A candidate that the deadline cuts off keeps the folds of its earlier rounds.
+            trials |= {t.candidate: t for t in told if t.state != "unfinished" or t.candidate not in trials}
+            if out_of_time := any(trial.state == "unfinished" for trial in told):
                 break
-            self.plan.strategy.tell(told, out_of_fold)
-            proposals = self.plan.strategy.ask()
-        found, states = list(trials.values()), {trial.state for trial in trials.values()}
-        if "unfinished" in states and "complete" not in states:
+            strategy.tell(told, out_of_fold)
+            proposals = strategy.ask()
+        found = list(trials.values())
+        if out_of_time and all(trial.state != "complete" for trial in found):
             return SearchResult(found, None, chains)
         best = best_trial(out_of_fold.truth, [out_of_fold.pool(trial) for trial in found], scoring)
-        return SearchResult(found, best, chains)
+        return SearchResult(found, best, chains, strategy.history(list(trials), out_of_time=out_of_time))
 
     def one(self, title: str, params: Params) -> Trial:
         """Cross-validate a single candidate."""

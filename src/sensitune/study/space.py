@@ -14,7 +14,7 @@ from sensitune.core.trial import Candidate
 from sensitune.core.types import Params
 from sensitune.models.family import Family
 from sensitune.storage.fit_cache import digest
-from sensitune.study.notation import Range, parse_value, parse_values, plain, written
+from sensitune.study.notation import Range, from_optuna, parse_value, parse_values, plain, written
 
 # Each param's list of values, or a distribution with `rvs`.
 Grid: TypeAlias = dict[str, Any]
@@ -42,7 +42,9 @@ class Space:
         grids = read_space({} if given is None else given)
         if any(grids) and not family.completes_space:
             return cls(family, grids)
-        return cls(family, [read_space(default or {})[0] | grids[0]] if _size(grids) == 1 else grids)
+        if _size(grids) == 1:
+            grids = [grid | grids[0] for grid in read_space(default or {})]
+        return cls(family, grids)
 
     @classmethod
     def of_one(cls, family: Family, given: Any) -> Self:
@@ -60,6 +62,12 @@ class Space:
     def size(self) -> float:
         """The number of combinations, which is infinite if a param has a continuous range."""
         return _size(self.grids)
+
+    @property
+    def is_adaptive(self) -> bool:
+        """True if the family's default space has ranges, and this one has one of them or is infinite."""
+        default = _ranges(read_space(self.family.default_space() or {}))
+        return bool(default) and (self.size == math.inf or not default.isdisjoint(_ranges(self.grids)))
 
     def combinations(self) -> Iterator[Params]:
         for grid in self.grids:
@@ -143,7 +151,9 @@ def read_space(space: Any) -> list[Grid]:
 def _read_values(name: str, values: Any) -> Any:
     if hasattr(values, "rvs"):
         return values
-    if isinstance(values, str):
+    if type(values).__module__ == "optuna.distributions":
+        values = from_optuna(values)
+    elif isinstance(values, str):
         values = parse_values(values)
     elif hasattr(values, "tolist") and np.ndim(values):
         values = values.tolist()
@@ -164,9 +174,13 @@ def _read_values(name: str, values: Any) -> Any:
 
 def _listed(values: Any) -> Sequence[Any] | None:
     """Return a param's values, or None for a distribution whose values cannot be listed."""
-    if isinstance(values, Range) and values.kind == "int":
+    if isinstance(values, Range) and values.is_whole:
         return range(int(values.low), int(values.high) + 1)
     return None if hasattr(values, "rvs") else values
+
+
+def _ranges(grids: list[Grid]) -> set[tuple[str, str]]:
+    return {(name, plain(v)) for grid in grids for name, v in grid.items() if hasattr(v, "rvs")}
 
 
 def _size(grids: list[Grid]) -> float:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.trial import Candidate, Trial
 from sensitune.core.types import Params
-from sensitune.stats.inputs import Scoring
+from sensitune.stats.inputs import Scoring, SearchHistory
 from sensitune.study.config import Config
 from sensitune.study.space import Space
 from sensitune.tasks.evaluation import OutOfFold
@@ -35,9 +36,11 @@ class Strategy(ABC):
 
     # Its name in `--search`.
     name: ClassVar[str]
+    # The budget of a strategy that works in many small rounds.
+    max_fits: int | None = None
 
-    def __init__(self, space: Space, config: Config, scoring: Scoring) -> None:
-        self.space, self.config, self.scoring = space, config, scoring
+    def __init__(self, space: Space, config: Config, scoring: Scoring, folds: int = 5) -> None:
+        self.space, self.config, self.scoring, self.folds = space, config, scoring, folds
 
     @abstractmethod
     def ask(self) -> list[Proposal]:
@@ -45,6 +48,14 @@ class Strategy(ABC):
 
     def tell(self, trials: Sequence[Trial], out_of_fold: OutOfFold) -> None:  # noqa: B027
         """Receive the trials of the last round, in the order of its proposals."""
+
+    def expected(self, first_round: list[Proposal]) -> list[Proposal]:
+        """Return proposals that cost about as much as the whole search will, for a dry run."""
+        return first_round
+
+    def history(self, candidates: Sequence[Candidate], *, out_of_time: bool) -> SearchHistory | None:
+        """Return what the statistics must know of how these candidates came to be tried."""
+        return None
 
 
 class GridSearch(Strategy):
@@ -59,13 +70,13 @@ class GridSearch(Strategy):
         self._asked, count = True, self._count()
         if count == math.inf:
             raise InputError(
-                "A continuous range has no end of values, so it needs a random search. "
-                "Say how many candidates to draw with --n-iter (n_iter in Python)."
+                "A continuous range has no end of values, so it needs an adaptive or a random search. Give "
+                "it --max-fits, or say how many candidates to draw with --n-iter (n_iter in Python)."
             )
         if count > MOST_CANDIDATES:
             raise InputError(
                 f"The search has {count:,} candidates, and the limit is {MOST_CANDIDATES:,}. "
-                "Draw a random sample of them with --n-iter, such as --n-iter 100."
+                "Search adaptively with --max-fits, or draw a random sample, such as --n-iter 100."
             )
         return list(map(Proposal, itertools.islice(self.space.distinct(self._params()), int(count))))
 
@@ -92,7 +103,12 @@ class RandomSearch(GridSearch):
         return self.space.draws(np.random.default_rng(self.config.seed))
 
 
-_STRATEGIES: dict[str, type[Strategy]] = {strategy.name: strategy for strategy in (GridSearch, RandomSearch)}
+# The adaptive search is imported on first use, and Optuna with it.
+_STRATEGIES: dict[str, type[Strategy] | str] = {
+    "grid": GridSearch,
+    "random": RandomSearch,
+    "adaptive": "sensitune.study.adaptive:AdaptiveSearch",
+}
 
 
 def register_strategy(strategy: type[Strategy]) -> type[Strategy]:
@@ -101,12 +117,20 @@ def register_strategy(strategy: type[Strategy]) -> type[Strategy]:
     return strategy
 
 
-def strategy_class(config: Config) -> type[Strategy]:
-    """Return the strategy that the config names, or else the one that its other options imply."""
+def strategy_class(config: Config, space: Space) -> type[Strategy]:
+    """Return the strategy that the config names, or else the one that the space and its options imply."""
     search = config.hyperparameters
-    name = search.search or ("grid" if search.n_iter is None else "random")
+    by_time = config.time_budget is not None and space.size == math.inf
+    unnamed = "adaptive" if search.max_fits or by_time or space.is_adaptive else "grid"
+    name = search.search or (unnamed if search.n_iter is None else "random")
     if name not in _STRATEGIES:
         raise InputError(f'There is no search "{name}". Choose one of: {", ".join(_STRATEGIES)}.')
-    if name == "grid" and search.n_iter is not None:
+    if name in ("grid", "random") and search.max_fits is not None:
+        raise InputError(
+            f"--max-fits is for an adaptive search, and this is a {name} one. Leave it out, or use "
+            "--search adaptive without --n-iter."
+        )
+    if name in ("grid", "adaptive") and search.n_iter is not None:
         raise InputError("--n-iter is for a random search. Leave it out, or use --search random.")
-    return _STRATEGIES[name]
+    entry = _STRATEGIES[name]
+    return pkgutil.resolve_name(entry) if isinstance(entry, str) else entry

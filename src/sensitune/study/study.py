@@ -156,8 +156,9 @@ class FamilyPlan:
         self.study, self.family, self.named, self.workspace = study, family, named, Workspace()
         tunes = study.analysis in ("run", "tune")
         self.space = (Space.to_search if tunes else Space.of_one)(family, space)
-        strategy = strategy_class(study.config) if tunes else GridSearch
-        self.strategy: Strategy = strategy(self.space, study.config, study.scoring.search)
+        strategy = strategy_class(study.config, self.space) if tunes else GridSearch
+        folds = len(study.folds) if tunes else 0
+        self.strategy: Strategy = strategy(self.space, study.config, study.scoring.search, folds)
         self.first_round: list[Proposal] = self.strategy.ask()
 
     @cached_property

@@ -37,7 +37,9 @@ def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
     if out_of_fold is not None:
         training_score = partial(train.training_score, scoring=scoring.search)
         trials = [out_of_fold.pool(trial, training_score) for trial in evaluation.trials]
-        search = summarise_search(out_of_fold.truth, trials, scoring.search, winner=evaluation.best)
+        search = summarise_search(
+            out_of_fold.truth, trials, scoring.search, evaluation.best, evaluation.history
+        )
         search["best"]["test"] = summary["test"].get(summary["metric"])
         summary["hyperparameters"] = search
         summary["findings"] += _another_winner(search, evaluation.best, summary["metric"])

@@ -14,7 +14,7 @@ from sensitune.core.types import Array, Params, Rows, State
 from sensitune.data.corpus import Corpus
 from sensitune.data.labels import encode
 from sensitune.data.units import split_units
-from sensitune.stats.inputs import Curve, Measurement, PooledTrial, Questions, Scoring
+from sensitune.stats.inputs import Curve, Measurement, PooledTrial, Questions, Scoring, SearchHistory
 from sensitune.stats.metrics import Metric
 from sensitune.stats.scores import plain_score
 
@@ -84,14 +84,19 @@ class OutOfFold:
         self, trial: Trial, training_score: Callable[[FitResult], float | None] | None = None
     ) -> PooledTrial:
         """Return what the statistics need of a trial, with the mean of its folds' training scores."""
-        params = trial.candidate.described
+        params, folds = trial.candidate.described, len(trial.fits)
         if trial.state != "complete":
-            return PooledTrial(params, None, error=trial.error)
+            partial = self.scorable(trial) if folds else None
+            return PooledTrial(
+                params, None, error=trial.error, state=trial.state, folds=folds, partial=partial
+            )
         scores = [
             score for fit in trial.fits if training_score and (score := training_score(fit)) is not None
         ]
         converged = all(fit.converged for fit in trial.fits)
-        return PooledTrial(params, self.scorable(trial), fmean(scores) if scores else None, converged)
+        return PooledTrial(
+            params, self.scorable(trial), fmean(scores) if scores else None, converged, folds=folds
+        )
 
 
 @dataclass(frozen=True)
@@ -137,3 +142,4 @@ class Evaluation:
     trials: list[Trial]
     best: int
     curve: CurveFits | None
+    history: SearchHistory | None = None

@@ -24,10 +24,13 @@ from sensitune.models.family import (
 # A fit's time grows with its work: rows, times columns, times the sets of trees that it grows.
 MOST_ROWS, MOST_COLUMNS, MOST_LABELS, MOST_WORK = 500_000, 2000, 50, 20_000_000
 SECONDS_PER_WORK = 6e-5
+# Below this much work, a default search can afford more fits and slower learning.
+QUICK_WORK = 100_000
 # Below this many rows, smaller trees do better.
 FEW_ROWS = 10_000
 # Classes count as imbalanced if the commonest has this many times the rows of the rarest.
 IMBALANCE = 1.5
+BALANCES = (0.0, 0.2, 0.4, 0.6)
 
 
 class BoostingFamily(Family):
@@ -51,6 +54,8 @@ class BoostingFamily(Family):
             bool(sides) and max(sides) >= IMBALANCE * min(sides) and not options.balance_weights
         )
         self._work = len(train) * _columns(train, self._outputs) * self._outputs
+        self._quick = self._work < QUICK_WORK
+        self.fits_per_fold = (20 if self._quick else 8) + len(self.starting_params())
 
     @classmethod
     def compared_by_default(cls, task: TaskCoding, train: Corpus) -> bool:
@@ -85,7 +90,30 @@ class BoostingFamily(Family):
         }
 
     def default_space(self) -> dict[str, Any]:
-        return {"num_leaves": [8, 31], **({"balance": [0.0, 0.25, 0.5]} if self._imbalanced else {})}
+        return {
+            "learning_rate": "loguniform(0.03, 0.2)" if self._quick else "loguniform(0.07, 0.2)",
+            "num_leaves": "logint(4, 64)" if self._small else "logint(8, 128)",
+            "min_child_samples": "logint(3, 100)",
+            "colsample_bytree": "uniform(0.3, 1.0)",
+            "reg_lambda": "loguniform(0.1, 100.0)",
+            "extra_trees": [False, True],
+            "linear_score": [True] if self._needs_linear_score else [False, True],
+            **({"balance": "uniform(0.0, 1.0)"} if self._imbalanced else {}),
+        }
+
+    def starting_params(self) -> list[Params]:
+        """These share their trees, so together they cost as much as one."""
+        default = self.default_params()
+        return [default | {"balance": share} for share in BALANCES] if self._imbalanced else [default]
+
+    def promising_changes(self) -> list[Params]:
+        leaves = self.default_params()["num_leaves"]
+        return [
+            {"num_leaves": 2 * leaves, "colsample_bytree": 0.5, "reg_lambda": 10.0},
+            {"num_leaves": leaves // 2, "min_child_samples": 5, "colsample_bytree": 0.5},
+            {"linear_score": True},
+            {"linear_score": True, "extra_trees": True, "num_leaves": 3 * leaves, "colsample_bytree": 1.0},
+        ]
 
     def screening_params(self) -> list[Params]:
         default = self.default_params()

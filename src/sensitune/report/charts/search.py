@@ -8,7 +8,7 @@ from sensitune.core.params import param_key
 from sensitune.core.summary import CandidateSummary, SearchSummary
 from sensitune.report.charts import style
 from sensitune.report.charts.style import BLUE, GREY, INK, ORANGE, Figure, PlotlyDict, axis, hover, values
-from sensitune.report.queries import is_winner, ranked, varied_params
+from sensitune.report.queries import is_winner, ranked, varied_params, why_unranked
 from sensitune.report.wording import SHARES, Wording, params_text, value_format
 
 # A numeric param with more values than this gets a number line, not a name for each.
@@ -58,14 +58,14 @@ def candidate_scores(search: SearchSummary, words: Wording) -> Figure | None:
         _param_axis(name, [row["params"].get(name, _UNSET) for row in candidates], search)
         for name in varied[:2]
     ]
-    if len(axes) == 2 and all(param_axis.names for param_axis in axes):
+    if "adaptive" not in search and len(axes) == 2 and all(param_axis.names for param_axis in axes):
         across, down = sorted(axes, key=lambda param_axis: len(param_axis.names))
         return _heat_map(candidates, across, down, search, words)
     return _points(candidates, axes, search, words) if candidates[0]["rank"] else None
 
 
 def _describe(candidate: CandidateSummary, words: Wording) -> list[str]:
-    result = words.numbers.estimate(candidate["score"]) if candidate["rank"] else "failed"
+    result = words.numbers.estimate(candidate["score"]) if candidate["rank"] else why_unranked(candidate)
     return [*(params_text({name: value}) for name, value in candidate["params"].items()), result]
 
 
@@ -97,7 +97,7 @@ def _heat_map(
 
     def label(candidate: CandidateSummary) -> str:
         if candidate["rank"] is None:
-            return "failed"
+            return why_unranked(candidate).partition(" after")[0]
         mark = " ★" if is_winner(candidate, search) else " ●" if candidate["tied_with_best"] else ""
         return words.numbers.number(candidate["score"]["value"]) + mark
 
@@ -136,6 +136,7 @@ def _points(
     """Plot each candidate's score against the most important param."""
     along = axes[0] if axes else _param_axis("", ["the only candidate"], search)
     groups: dict[str, list[tuple[Any, CandidateSummary]]] = {
+        "Stopped early": [],
         "Other": [],
         "Tied with the best": [],
         "Best": [],
@@ -144,14 +145,17 @@ def _points(
         if row["rank"]:
             group = "Tied with the best" if row["tied_with_best"] else "Other"
             groups["Best" if is_winner(row, search) else group].append((position, row))
+        elif "estimate" in row:
+            groups["Stopped early"].append((position, row))
     markers = [
+        {"color": GREY, "symbol": "x-thin-open", "size": 7},
         {"color": GREY, "symbol": "circle-open", "size": 8},
         {"color": BLUE, "size": 8},
         {"color": ORANGE, "symbol": "star", "size": 15, "line": {"color": "white", "width": 1}},
     ]
     traces = []
     for (name, members), marker in zip(groups.items(), markers, strict=True):
-        scores = [row["score"] for _, row in members]
+        scores = [row.get("estimate", row["score"]) for _, row in members]
         positions, tips = [at for at, _ in members], [_describe(row, words) for _, row in members]
         trace = style.scatter(positions, values(scores), tips, name=name, mode="markers", marker=marker)
         if name == "Best" or len(candidates) == len(along.names):
@@ -159,6 +163,25 @@ def _points(
         traces.append(trace)
     return style.figure(
         [trace for trace in traces if trace["x"]], 340, xaxis=along.axis, yaxis=axis(words.axis)
+    )
+
+
+def progress(search: SearchSummary, words: Wording) -> Figure | None:
+    """Chart an adaptive search's best score against the fits spent, within the winner's interval."""
+    if not (adaptive := search.get("adaptive")):
+        return None
+    leaders = [search["candidates"][leader["candidate"]] for leader in adaptive["progress"]]
+    fits = [*(leader["fits"] for leader in adaptive["progress"]), adaptive["fits"]]
+    leaders.append(leaders[-1])
+    scores = [leader["score"] for leader in leaders]
+    tips = [
+        [f"after {count:,} fits", *_describe(row, words)] for count, row in zip(fits, leaders, strict=True)
+    ]
+    line = style.scatter(fits, values(scores), tips, line={"color": BLUE, "width": 2, "shape": "hv"})
+    line["marker"] = {"color": BLUE, "size": [8] * (len(fits) - 1) + [0]}
+    noise = style.band([0, fits[-1]], scores[-1:] * 2, style.PALE_BLUE)
+    return style.figure(
+        [noise, line], 300, xaxis=axis("Fits", rangemode="tozero"), yaxis=axis(words.axis), showlegend=False
     )
 
 

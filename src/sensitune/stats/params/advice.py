@@ -1,6 +1,6 @@
 """Advises what to change about a search: its ranges, or the model's capacity."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal
 
@@ -11,12 +11,16 @@ from sensitune.stats.metrics.base import MetricScale
 from sensitune.stats.params.levels import is_number, varied_params
 
 
-def edges(candidates: Sequence[CandidateSummary], winner: CandidateSummary) -> list[Edge]:
+def edges(
+    candidates: Sequence[CandidateSummary],
+    winner: CandidateSummary,
+    ranges: Mapping[str, list[Any]] | None = None,
+) -> list[Edge]:
     """Find the numeric params whose range may have stopped short of the best value."""
     equals = [other["params"] for other in candidates if other["score"]["value"] == winner["score"]["value"]]
     indifferent = {param.name for param in varied_params(equals)}
     found: list[Edge] = []
-    for param in varied_params([candidate["params"] for candidate in candidates]):
+    for param in varied_params([candidate["params"] for candidate in candidates], ranges):
         numbers, chosen = param.numbers, winner["params"].get(param.name)
         is_seed = param.name.endswith(("random_state", "seed"))
         # 1 and 1.0 are a count and a share, which lie on no common line.
@@ -25,6 +29,8 @@ def edges(candidates: Sequence[CandidateSummary], winner: CandidateSummary) -> l
             continue
         # Of many drawn values, the outermost twentieth is the edge.
         rim = 1 + len(numbers) // 20
+        if param.spans_range:
+            rim, chosen = 1, param.values[param.codes[candidates.index(winner)]]
         if chosen in numbers[:rim] and (further := _next_values(numbers[::-1])):
             found.append({"setting": param.name, "side": "low", "try_values": further[::-1]})
         elif chosen in numbers[-rim:] and (further := _next_values(numbers)):

@@ -1,8 +1,8 @@
 """Measures each param's share of the variance between candidates, and its main effect."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,19 +25,27 @@ class ImportanceResult(NamedTuple):
 
 
 def importance_and_effects(
-    bootstrap: Bootstrap, candidates: Sequence[Params], draws: Sequence[ResampledScore], learned: bool
+    bootstrap: Bootstrap,
+    candidates: Sequence[Params],
+    draws: Sequence[ResampledScore],
+    learned: bool,
+    row_shares: Sequence[float],
+    ranges: Mapping[str, list[Any]] | None = None,
 ) -> ImportanceResult:
     """Return the params' importances, their interaction and their main effects.
 
     Nothing matters unless some candidate has `learned`, and the candidates differ by more than noise.
+    `row_shares` has the share of the rows that each candidate was scored on.
     """
-    varied = varied_params(candidates)
+    varied = varied_params(candidates, ranges)
     if not varied:
         return ImportanceResult(None, None, {})
     # Losses can be large enough for their squares to overflow.
     unit = max(abs(model.value) for model in draws) or 1.0
     scores = np.array([model.recentred for model in draws]) / unit
-    surface = grid_surface(varied, scores) or surrogate_surface(varied, scores, bootstrap.scoring.seed)
+    surface = grid_surface(varied, scores) or surrogate_surface(
+        varied, scores, 1 / np.array(row_shares), bootstrap.scoring.seed
+    )
     if surface is None:
         return ImportanceResult(None, None, {})
     typical = ResampledScore.mean(draws)
@@ -45,7 +53,8 @@ def importance_and_effects(
         param.name: [_effect(bootstrap, typical, *level) for level in zip(values, unit * effect, strict=True)]
         for param, values, effect in zip(varied, surface.values, surface.effects, strict=True)
     }
-    if not learned or not _differ(scores, EVIDENCE_LEVEL):
+    # A score's variance is inverse to its rows. These weights keep the noisy scores from drowning the others.
+    if not learned or not _differ(scores, EVIDENCE_LEVEL, np.array(row_shares) ** 2):
         return ImportanceResult({}, None, effects)
     *shares, interaction = _shares(surface, bootstrap.scoring.confidence)
     named = zip((param.name for param in varied), shares, strict=True)
@@ -53,21 +62,20 @@ def importance_and_effects(
     return ImportanceResult(importance, interaction if len(varied) > 1 else None, effects)
 
 
-def _differ(scores: Array, level: float) -> bool:
+def _differ(scores: Array, level: float, weights: Array | None = None) -> bool:
     """Test whether the rows' plain scores are further apart than resampling alone would put them."""
     plain, noise = scores[:, 0], scores[:, 1:] - scores[:, :1]
-    return bool(plain.var() > np.quantile(noise.var(axis=0), level) + 1e-24)
+    return bool(_variance(plain, weights) > np.quantile(_variance(noise, weights), level) + 1e-24)
+
+
+def _variance(table: Array, weights: Array | None) -> Array:
+    return np.average((table - np.average(table, 0, weights)) ** 2, 0, weights)
 
 
 def _shares(surface: ResponseSurface, confidence: float) -> list[Estimate]:
     """Return each param's share of the variance, and last that of their interaction."""
     parts, weights = [*surface.effects, surface.remainder], [*surface.weights, None]
-    variances = np.array(
-        [
-            np.average((part - np.average(part, 0, weight)) ** 2, 0, weight)
-            for part, weight in zip(parts, weights, strict=True)
-        ]
-    )
+    variances = np.array(list(map(_variance, parts, weights)))
     shares = divide(variances, variances.sum(axis=0), 0.0).round(12)
     # Noise gives every part some variance, so the percentiles alone would never reach zero.
     return [

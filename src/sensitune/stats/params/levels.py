@@ -1,7 +1,7 @@
 """Lists the values that each param took in a search."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -24,6 +24,8 @@ class ParamLevels:
     name: str
     values: list[Any]
     codes: Array
+    # True if the numbers are evenly spread over the param's range, and each candidate counts as the nearest.
+    spans_range: bool = False
 
     @property
     def numbers(self) -> list[Any]:
@@ -34,8 +36,13 @@ def is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def varied_params(candidates: Sequence[Params]) -> list[ParamLevels]:
-    """Return the params that took more than one value, in the order given."""
+def varied_params(
+    candidates: Sequence[Params], ranges: Mapping[str, list[Any]] | None = None
+) -> list[ParamLevels]:
+    """Return the params that took more than one value, in the order given.
+
+    An adaptive search crowds around good values. Its `ranges` have evenly spread numbers to use instead.
+    """
     varied = []
     for name in dict.fromkeys(name for params in candidates for name in params):
         distinct = {param_key(params[name]): params[name] for params in candidates if name in params}
@@ -43,5 +50,14 @@ def varied_params(candidates: Sequence[Params]) -> list[ParamLevels]:
         positions = {param_key(value): position for position, value in enumerate(values)}
         codes = [positions[param_key(params[name])] if name in params else ABSENT for params in candidates]
         if len(values) > 1:
-            varied.append(ParamLevels(name, values, np.array(codes)))
+            param = ParamLevels(name, values, np.array(codes))
+            varied.append(_on_range(param, ranges[name]) if ranges and name in ranges else param)
     return varied
+
+
+def _on_range(param: ParamLevels, numbers: list[Any]) -> ParamLevels:
+    others = param.values[len(param.numbers) :]
+    nearest = np.interp(param.numbers, numbers, np.arange(len(numbers))).round()
+    # The last entry is for the code of an absent param.
+    codes = np.concatenate([nearest, len(numbers) + np.arange(len(others)), [ABSENT]]).astype(int)
+    return ParamLevels(param.name, [*numbers, *others], codes[param.codes], True)

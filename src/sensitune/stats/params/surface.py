@@ -109,8 +109,13 @@ class KernelAxis:
         return rows @ ((1 + reach + reach**2 / 3) * np.exp(-reach)) @ rows.T
 
 
-def surrogate_surface(varied: Sequence[ParamLevels], scores: Array, seed: int) -> ResponseSurface | None:
-    """Fit the Gaussian process: its mean for the plain scores, and a posterior draw for each resample."""
+def surrogate_surface(
+    varied: Sequence[ParamLevels], scores: Array, variances: Array, seed: int
+) -> ResponseSurface | None:
+    """Fit the Gaussian process: its mean for the plain scores, and a posterior draw for each resample.
+
+    `variances` says how noisy each candidate's score is beside the others'.
+    """
     if len(scores) < MIN_CANDIDATES:
         return None
     from threadpoolctl import threadpool_limits
@@ -123,14 +128,15 @@ def surrogate_surface(varied: Sequence[ParamLevels], scores: Array, seed: int) -
     centred = scores[used] - mean
     # Threaded factorisations round differently from one machine's core count to the next.
     with threadpool_limits(1, "blas"):
-        lengths, noise = _choose_scales(axes, used[:MAX_FOR_SCALES], centred[:MAX_FOR_SCALES, 0])
+        first = used[:MAX_FOR_SCALES]
+        lengths, noise = _choose_scales(axes, first, centred[:MAX_FOR_SCALES, 0], variances[first])
         covariance = np.ones((1, 1))
         for axis, length, levels in zip(axes, lengths, points, strict=True):
             rows = np.vstack(
                 [axis.candidates[used], _effect_rows(axis, axes), np.eye(len(axis.values))[levels]]
             )
             covariance = covariance * axis.covariance(rows, length)
-        wanted = mean + _posterior(covariance + 1, noise, centred, rng)
+        wanted = mean + _posterior(covariance + 1, noise * variances[used], centred, rng)
     *effects, at_points = np.split(wanted, np.cumsum([len(axis.values) for axis in axes]))
     remainder = at_points - sum(effect[levels] for effect, levels in zip(effects, points, strict=True))
     weights = [_level_weights(*pair, scores.shape[1], rng) for pair in zip(varied, axes, strict=True)]
@@ -142,7 +148,7 @@ def _level_weights(
 ) -> Array | None:
     """Resample a param's values if they hardly repeat, since they are then only a sample themselves."""
     counts = axis.candidates.sum(axis=0)[:, None]
-    if len(param.values) < 0.75 * len(param.codes):
+    if param.spans_range or len(param.values) < 0.75 * len(param.codes):
         return None
     return np.hstack([counts, rng.gamma(counts, size=(len(counts), columns - 1))])
 
@@ -158,7 +164,9 @@ def _effect_rows(axis: KernelAxis, axes: Sequence[KernelAxis]) -> Array:
     )
 
 
-def _choose_scales(axes: Sequence[KernelAxis], used: Array, scores: Array) -> tuple[list[float], float]:
+def _choose_scales(
+    axes: Sequence[KernelAxis], used: Array, scores: Array, variances: Array
+) -> tuple[list[float], float]:
     """Raise the marginal likelihood one length scale at a time."""
     options = [[axis.covariance(axis.candidates[used], length) for length in LENGTH_SCALES] for axis in axes]
     chosen, noise = [LENGTH_SCALES.index(1.2)] * len(axes), 0.01
@@ -171,24 +179,24 @@ def _choose_scales(axes: Sequence[KernelAxis], used: Array, scores: Array) -> tu
         for axis in range(len(axes)):
             others = product(axis)
             chosen[axis] = int(
-                np.argmin([_deviance(others * option, noise, scores) for option in options[axis]])
+                np.argmin([_deviance(others * option, noise * variances, scores) for option in options[axis]])
             )
         whole = product()
-        noise = NOISES[np.argmin([_deviance(whole, option, scores) for option in NOISES])]
+        noise = NOISES[np.argmin([_deviance(whole, option * variances, scores) for option in NOISES])]
     return [LENGTH_SCALES[choice] for choice in chosen], noise
 
 
-def _deviance(covariance: Array, noise: float, scores: Array) -> float:
+def _deviance(covariance: Array, noise: Array, scores: Array) -> float:
     """Return twice the negative log likelihood, at the amplitude that fits best."""
-    covariance = covariance + 1 + noise * np.eye(len(scores))
+    covariance = covariance + 1 + np.diag(noise)
     energy = scores @ np.linalg.solve(covariance, scores)
     return len(scores) * np.log(max(float(energy), 1e-300)) + np.linalg.slogdet(covariance)[1]
 
 
-def _posterior(covariance: Array, noise: float, scores: Array, rng: np.random.Generator) -> Array:
+def _posterior(covariance: Array, noise: Array, scores: Array, rng: np.random.Generator) -> Array:
     """Predict the quantities that follow the observed candidates in `covariance`, with posterior noise."""
     seen = len(scores)
-    inverse = np.linalg.inv(covariance[:seen, :seen] + noise * np.eye(seen))
+    inverse = np.linalg.inv(covariance[:seen, :seen] + np.diag(noise))
     weights = covariance[seen:, :seen] @ inverse
     amplitude = max(scores[:, 0] @ inverse @ scores[:, 0], 0) / seen
     spreads, directions = np.linalg.eigh(covariance[seen:, seen:] - weights @ covariance[:seen, seen:])

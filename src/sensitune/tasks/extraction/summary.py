@@ -153,10 +153,15 @@ def _add_searches(summary: Summary, evaluation: Evaluation, out_of_fold: OutOfFo
         )
         pooled = [out_of_fold.pool(trial, lambda fit: training.of(fit, number)) for trial in trials]  # noqa: B023
         pooled = [
-            replace(one, predictions=one.predictions and field_predictions(one.predictions, number))
+            replace(
+                one,
+                predictions=one.predictions and field_predictions(one.predictions, number),
+                partial=one.partial and field_predictions(one.partial, number),
+            )
             for one in pooled
         ]
-        found = field["hyperparameters"] = summarise_search(field_truth(truth, number), pooled, scoring, used)
+        found = summarise_search(field_truth(truth, number), pooled, scoring, used, evaluation.history)
+        field["hyperparameters"] = found
         found["best"]["test"] = field["scores"].get(summary["metric"].partition("_")[0])
         optimism += shares[number] * _optimism(found, used) * (used != winner)
     mixture = evaluation.final_trial
