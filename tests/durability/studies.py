@@ -41,6 +41,15 @@ def with_encoder(folder):
 STUDIES = {
     "text": lambda folder: ["run", write_tickets(folder), *QUICK],
     "table": lambda folder: ["run", write_table(folder), *QUICK],
+    "boosting": lambda folder: [
+        "run",
+        write_table(folder),
+        "--family",
+        "boosting",
+        "--max-fits",
+        "30",
+        *FEW_FITS,
+    ],
     "extraction": lambda folder: ["run", write_orders(folder), *QUICK],
     "characters": lambda folder: ["run", write_tickets(folder), "--family", "characters", *QUICK],
     "embeddings": lambda folder: ["run", write_tickets(folder), *with_encoder(folder), *QUICK],

@@ -16,7 +16,8 @@ FAMILY = LinearFamily(CLASSIFICATION, corpus_from_arrays(["a b", "c d"], ["x", "
 
 def candidates(space=None, n_iter=None, seed=0):
     config = Config.from_layers({"n_iter": n_iter, "seed": seed})
-    strategy = strategy_class(config)(Space.to_search(FAMILY, space), config, None)
+    searched = Space.to_search(FAMILY, space)
+    strategy = strategy_class(config, searched)(searched, config, None)
     return [proposal.candidate.params for proposal in strategy.ask()]
 
 
