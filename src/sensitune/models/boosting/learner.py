@@ -142,7 +142,7 @@ class TrainingSubset:
     def train(self, params: Params) -> BoostedModel:
         learner = self.learner
         inputs = TreeInputs.learn(learner.features, learner.parsed, self.rows)
-        wanted = params["linear_score"] and np.ptp(self.targets) != 0
+        wanted = params["linear_score"] and np.any(self.targets != self.targets[0])
         linear_score, scores = learner.linear_score(self) if wanted else (None, None)
         grower = TreeGrower(
             inputs.matrix(learner.parsed, self.rows, scores),
