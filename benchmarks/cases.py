@@ -17,6 +17,8 @@ OTHERS = {
     "adult": ("adult/adult.data", "adult/adult.test"),
     "bank_marketing": ("bank_marketing/bank-additional.csv", None),
     "california_housing": ("california_housing/housing.csv", None, "--label", "median_house_value"),
+    "wine_quality": ("wine_quality/winequality-white.csv", None, "--label", "quality"),
+    "abalone": ("abalone/abalone.csv", None),
     "goemotions": ("goemotions/train.jsonl", "goemotions/test.jsonl"),
 }
 

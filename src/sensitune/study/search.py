@@ -37,10 +37,10 @@ class _OneStage:
     max_fits: int
     begun: bool = False
 
-    def begin(self, title: str, steps: int) -> None:
+    def begin(self, title: str, steps: int, unit: str = "fit") -> None:
         if not self.begun:
             self.begun = True
-            self.progress.begin(f"{title}, at most", self.max_fits)
+            self.progress.begin(f"{title}, at most", self.max_fits, unit)
 
     def advance(self) -> None:
         self.progress.advance()

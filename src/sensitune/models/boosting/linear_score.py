@@ -39,7 +39,7 @@ class LinearScore:
         Trees that learned from a model's scores of its own rows would trust it far too much.
         """
         learned = features.learn(parsed, rows, weights)
-        matrix, solutions, scores = features.encode(parsed, rows, learned), [], []
+        matrix, solutions, scores = features.encode(parsed, rows, learned).tocsr(), [], []
         for part in np.unique(parts):
             left_out = parts == part
             used = np.flatnonzero(~left_out | left_out.all())
