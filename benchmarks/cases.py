@@ -20,6 +20,7 @@ OTHERS = {
     "wine_quality": ("wine_quality/winequality-white.csv", None, "--label", "quality"),
     "abalone": ("abalone/abalone.csv", None),
     "goemotions": ("goemotions/train.jsonl", "goemotions/test.jsonl"),
+    "tweet_irony": ("tweet_irony/train.csv", "tweet_irony/test.csv"),
 }
 
 
@@ -32,7 +33,7 @@ class Case:
     def of(cls, folder: Path, *arguments: object) -> "Case":
         """The short run that makes the split also compiles whatever is not compiled yet."""
         case = cls(folder, arguments)
-        case.run("run", "--folds", 2, "--experiments", 1, "--steps", 1)
+        case.run("run", "--family", "linear", "--folds", 2, "--experiments", 1, "--steps", 1)
         measure(*SENSITUNE, "export", case.out, folder / "train.jsonl")
         measure(*SENSITUNE, "export", case.out, folder / "test.jsonl", "--test")
         return case

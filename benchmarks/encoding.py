@@ -32,7 +32,7 @@ def main(names: list[str]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             case = Case.public(Path(folder), name)
             # Fetches and compiles, which the peer need not do either once it has run.
-            case.run("tune", "--family", "embeddings", "--param", "cost=1", "--folds", 2)
+            case.run("tune", "--family", "characters,embeddings", "--param", "cost=1", "--folds", 2)
             theirs = measure(python, "-m", "benchmarks.peers.sentence_encoder", *case.split)
             printed = json.loads(theirs.output)
             seconds, peer_seconds = encoding_seconds(case), printed["encoding_seconds"]

@@ -19,6 +19,16 @@ from tests.durability.studies import write_tickets
 from tests.embeddings.tiny import KINDS, mentions
 
 COMMIT = "c0" * 20
+PEER = "sentence-transformers/all-MiniLM-L6-v2"
+TORCH_FILES = (
+    "1_Pooling/config.json",
+    "config.json",
+    "modules.json",
+    "sentence_bert_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "model.safetensors",
+)
 
 
 @pytest.fixture
@@ -129,14 +139,13 @@ def test_every_word_of_a_long_text_gets_its_own_vector(tiny):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", [None, "sentence-transformers/all-MiniLM-L6-v2"])
-def test_vectors_are_those_of_sentence_transformers(name):
+@pytest.mark.parametrize("name", [None, PEER])
+def test_vectors_are_those_of_sentence_transformers(name, monkeypatch):
     peer = pytest.importorskip("sentence_transformers")
+    # Where the hub has an ONNX file of this model too, it would be preferred.
+    monkeypatch.setattr("sensitune.models.embeddings.files._chosen", lambda *_: TORCH_FILES)
     try:
-        reference, files = (
-            EncoderFiles.find("sentence-transformers/all-MiniLM-L6-v2", onnx=False),
-            EncoderFiles.find(name, onnx=not name),
-        )
+        reference, files = map(EncoderFiles.find, (PEER, name))
     except FamilyUnavailable as error:
         pytest.skip(str(error))
     texts = [

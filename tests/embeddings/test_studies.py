@@ -139,7 +139,10 @@ def test_another_encoder_is_refused_by_a_saved_model_and_shares_no_work(tmp_path
     encoder, data, run = write_encoder(tmp_path / "encoder"), files(tmp_path), tmp_path / "run"
     command = ["tune", *data, *with_encoder(encoder), *QUICK[:2], "--out", run]
     summary_of(*command)
-    write_encoder(encoder, seed=1)
+    preferred = write_encoder(tmp_path / "other", seed=1) / "model.onnx"
+    preferred = preferred.rename(encoder / "model_quantized.onnx")
+    assert sensitune("predict", run, data[-1]).out == (run / "model/predictions.jsonl").read_text()
+    preferred.replace(encoder / "model.onnx")
     refused = attempt("predict", run, data[-1])
     assert refused.code == 2 and "not the one that this model was trained with" in refused.err
     assert statistics(summary_of(*command)) == statistics(summary_of(*command[:-1], tmp_path / "fresh"))

@@ -51,7 +51,7 @@ class Encoder:
     @staticmethod
     @lru_cache(maxsize=1)
     def _load(files: EncoderFiles, digest: str) -> "Encoder":
-        identity = {"name": files.name, "revision": files.revision, "onnx": files.is_onnx}
+        identity = {"name": files.name, "revision": files.revision, "files": list(files.names)}
         try:
             if files.is_onnx:
                 network: Network = OnnxNetwork(*((files.folder / name).read_bytes() for name in files.names))
@@ -68,7 +68,7 @@ class Encoder:
     @staticmethod
     def of_saved_model(identity: State) -> "Encoder":
         """Open the encoder that a model was trained with, and refuse any other."""
-        files = EncoderFiles.find(identity["name"], identity["revision"], identity["onnx"])
+        files = EncoderFiles.find(identity["name"], identity["revision"], identity["files"])
         if files.digest != identity["sha256"]:
             raise InputError(
                 f"The encoder in {files.folder} is not the one that this model was trained with: its hash "

@@ -74,7 +74,7 @@ class EncoderFamily(LinearFamily):
 
     def estimated_seconds(self, train: Corpus) -> float:
         # A network's work grows with the square of its width. A test set adds about a quarter.
-        slowness = (self.encoder.piece_dimensions / 384) ** 2 * (1 if self.encoder.identity["onnx"] else 20)
+        slowness = (self.encoder.piece_dimensions / 384) ** 2 * self.encoder.network.slowness
         return 1.25 * slowness * SECONDS_PER_PIECE * self.total_pieces(train) + self.fitting_seconds(train)
 
     def total_pieces(self, train: Corpus) -> float:

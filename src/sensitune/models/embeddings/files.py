@@ -4,7 +4,7 @@ import hashlib
 import logging
 import threading
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -41,20 +41,20 @@ class EncoderFiles:
     names: tuple[str, ...]
 
     @classmethod
-    def find(cls, name: str | None, revision: str | None = None, onnx: bool | None = None) -> Self:
-        """Find the encoder, or raise `FamilyUnavailable`. A saved model states `revision` and `onnx`."""
+    def find(cls, name: str | None, revision: str | None = None, wanted: Sequence[str] = ()) -> Self:
+        """Find the encoder, or raise `FamilyUnavailable`. A saved model states its revision and its files."""
         if name is None or (name == DEFAULT_ENCODER and revision is None):
-            name, revision = DEFAULT_ENCODER, DEFAULT_REVISION
+            name, revision, wanted = DEFAULT_ENCODER, DEFAULT_REVISION, (TOKENIZER, ONNX_FILES[0])
         folder = Path(name).expanduser()
         if revision is None and folder.is_dir():
-            return cls(str(folder.resolve()), None, folder, _required(name, _listed(folder), onnx))
+            return cls(str(folder.resolve()), None, folder, _required(name, _listed(folder), wanted))
         if folder.is_absolute() or name.startswith("."):
             raise FamilyUnavailable(
                 f"The encoder's folder {name} does not exist. Check the path, or put it back."
             )
         with _quiet_hub():
-            folder = _cached(name, revision, onnx) or _fetched(name, revision, onnx)
-        return cls(name, folder.name, folder, _required(name, _listed(folder), onnx))
+            folder = _cached(name, revision, wanted) or _fetched(name, revision, wanted)
+        return cls(name, folder.name, folder, _required(name, _listed(folder), wanted))
 
     @property
     def is_onnx(self) -> bool:
@@ -75,26 +75,34 @@ def _listed(folder: Path) -> list[str]:
     return [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
 
 
-def _required(name: str, available: Collection[str], onnx: bool | None) -> tuple[str, ...]:
-    """Choose the files to use. The weights come last, so that a download which has them is complete."""
-    graph = next((file for file in ONNX_FILES if file in available), None)
-    if graph and TOKENIZER in available and onnx is not False:
-        return TOKENIZER, graph
-    if onnx or "model.safetensors" not in available:
-        raise FamilyUnavailable(
-            f"{name} is not an encoder: it has neither {TOKENIZER} with model.onnx or onnx/model.onnx, nor "
-            "model.safetensors. Give another with --encoder."
-        )
-    if find_spec("sentence_transformers") is None:
+def _required(name: str, available: Collection[str], wanted: Sequence[str]) -> tuple[str, ...]:
+    """Return the files to use, and raise unless they are available and can be run here."""
+    files = tuple(wanted) or _chosen(name, available)
+    if missing := [file for file in files if file not in available]:
+        raise FamilyUnavailable(f"The encoder {name} lacks its file {missing[0]}. Put it back.")
+    if files[-1] not in ONNX_FILES and find_spec("sentence_transformers") is None:
         raise FamilyUnavailable(
             f"The encoder {name} has no ONNX file, so it needs sentence-transformers. "
             'Install that with: pip install "sensitune[sentence-transformers]"'
+        )
+    return files
+
+
+def _chosen(name: str, available: Collection[str]) -> tuple[str, ...]:
+    """Choose an encoder's files. The weights come last, so that a download which has them is complete."""
+    graph = next((file for file in ONNX_FILES if file in available), None)
+    if graph and TOKENIZER in available:
+        return TOKENIZER, graph
+    if "model.safetensors" not in available:
+        raise FamilyUnavailable(
+            f"{name} is not an encoder: it has neither {TOKENIZER} with model.onnx or onnx/model.onnx, nor "
+            "model.safetensors. Give another with --encoder."
         )
     files = (f for f in available if f.endswith(_TORCH_SUFFIXES) and not f.startswith(_OTHER_RUNTIMES))
     return tuple(sorted(files, key=lambda file: (file == "model.safetensors", file)))
 
 
-def _cached(name: str, revision: str | None, onnx: bool | None) -> Path | None:
+def _cached(name: str, revision: str | None, wanted: Sequence[str]) -> Path | None:
     """Return the encoder's folder in the hub's cache, if all of it is there. It makes no request."""
     from huggingface_hub import try_to_load_from_cache
     from huggingface_hub.errors import HFValidationError
@@ -102,16 +110,16 @@ def _cached(name: str, revision: str | None, onnx: bool | None) -> Path | None:
     for file in (TOKENIZER, "config.json"):
         with suppress(FamilyUnavailable, HFValidationError):
             if isinstance(path := try_to_load_from_cache(name, file, revision=revision), str):
-                _required(name, _listed(Path(path).parent), onnx)
+                _required(name, _listed(Path(path).parent), wanted)
                 return Path(path).parent
     return None
 
 
-def _fetched(name: str, revision: str | None, onnx: bool | None) -> Path:
+def _fetched(name: str, revision: str | None, wanted: Sequence[str]) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        files = _required(name, [file.rfilename for file in _model_info(name, revision).siblings], onnx)
+        files = _required(name, [file.rfilename for file in _model_info(name, revision).siblings], wanted)
         paths = [hf_hub_download(name, file, revision=revision) for file in files]
     except FamilyUnavailable:
         raise

@@ -4,7 +4,9 @@ Each call has one text and one thread. A batch would change a text's vector: a q
 all of a batch alike, and any network's sums follow the shape of the batch.
 """
 
+import io
 import os
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Protocol
 
@@ -21,6 +23,8 @@ class Network(Protocol):
     tokenizer: str
     # The distributions whose versions its vectors depend on.
     libraries: tuple[str, ...]
+    # Roughly how many times as long it takes as the default encoder, were both as wide.
+    slowness: int
 
     def run(self, pieces: list[int]) -> tuple[Array, Array]:
         """Return the vector of each piece, and that of the whole text. Threads may call it at once."""
@@ -30,6 +34,7 @@ class OnnxNetwork:
     """Takes its files' content, so that it works wherever that is kept. A text's vector is the mean."""
 
     libraries: tuple[str, ...] = ("tokenizers", "onnxruntime")
+    slowness = 1
 
     def __init__(self, tokenizer: bytes, graph: bytes) -> None:
         # Otherwise ONNX Runtime reports its use to its makers. It reads this when it is imported.
@@ -55,23 +60,28 @@ class TorchNetwork:
     """Runs a sentence-transformers model, with its own pooling."""
 
     libraries: tuple[str, ...] = ("tokenizers", "sentence-transformers", "transformers", "torch")
+    slowness = 20
 
     def __init__(self, folder: Path) -> None:
+        import torch
         from sentence_transformers import SentenceTransformer
 
-        self._model = SentenceTransformer(
-            str(folder), device="cpu", local_files_only=True, model_kwargs={"use_safetensors": True}
-        ).eval()
+        # It draws a progress bar of loading, which takes no time.
+        with redirect_stderr(io.StringIO()):
+            self._model = SentenceTransformer(
+                str(folder), device="cpu", local_files_only=True, model_kwargs={"use_safetensors": True}
+            ).eval()
+        self._usual_threads = torch.get_num_threads()
         self.tokenizer = self._model.tokenizer.backend_tokenizer.to_str()
 
     def run(self, pieces: list[int]) -> tuple[Array, Array]:
         import torch
 
-        threads, ids = torch.get_num_threads(), torch.tensor([pieces])
+        ids = torch.tensor([pieces])
         torch.set_num_threads(1)
         try:
             with torch.inference_mode():
                 output = self._model({"input_ids": ids, "attention_mask": torch.ones_like(ids)})
         finally:
-            torch.set_num_threads(threads)
+            torch.set_num_threads(self._usual_threads)
         return output["token_embeddings"][0].float().numpy(), output["sentence_embedding"][0].float().numpy()
