@@ -21,10 +21,10 @@ def encoded(inputs, layout, rows, others, weights=None):
     return features.encode(parsed, rows, learned), features.encode(parsed, others, learned)
 
 
-def assert_equals_refitted_vectorizer(texts, **options):
+def assert_equals_refitted_vectorizer(texts, token_pattern=r"\w+"):
     rows, others = np.split(np.random.default_rng(0).permutation(len(texts)), [len(texts) // 3])
     ours, ours_held = encoded(texts, TEXT, rows, others)
-    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, **options)
+    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=token_pattern)
     theirs = vectorizer.fit_transform([texts[row] for row in rows])
     theirs_held = vectorizer.transform([texts[row] for row in others])
     assert len(np.unique(ours.indices)) == theirs.shape[1]
@@ -43,7 +43,7 @@ def test_real_subsets_have_the_features_of_a_refitted_vectorizer(corpora):
     assert_equals_refitted_vectorizer(pd.read_csv(corpora / "banking77/train.csv")["text"][::5].tolist())
     reviews = pd.read_csv(corpora / "waimai/waimai_10k.csv")["review"]
     plain = reviews[reviews.str.fullmatch("[\u4e00-\u9fff][\u4e00-\u9fff，。！a-z0-9]*")][::5].tolist()
-    assert_equals_refitted_vectorizer(plain, token_pattern="[\u4e00-\u9fff]|[a-z0-9]{2,}")
+    assert_equals_refitted_vectorizer(plain, token_pattern="[\u4e00-\u9fff]|[a-z0-9]+")
 
 
 @pytest.mark.parametrize(
@@ -56,12 +56,24 @@ def test_real_subsets_have_the_features_of_a_refitted_vectorizer(corpora):
         ("नमस्ते, दुनिया", "नमस्ते दुनिया"),
         ("love❤️you", "love ❤ you"),
         (":)", ": )"),
+        ("Hepatitis A, type 2", "hepatitis a type 2"),
     ],
 )
 def test_tokens(text, tokens):
     keys, _ = ngram_keys([text])
     assert len(keys) == 2 * len(tokens.split()) - 1
     assert keys[::2].tolist() == [ngram_keys([token])[0][0] for token in tokens.split()]
+
+
+def test_a_stored_featurizer_keeps_its_rule_for_words_of_one_character():
+    features, _ = Features.start(["vitamin c pills", "vitamin pills"], TEXT)
+    (block,) = features.state()
+
+    def terms(state):
+        return len(Features.from_state([block | {"encoder": state}]).parse(["vitamin c pills"])[0]["indices"])
+
+    assert terms(block["encoder"]) == 5
+    assert terms({"keys": block["encoder"]["keys"]}) == 3
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

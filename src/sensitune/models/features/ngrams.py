@@ -1,68 +1,35 @@
 """Hashes the n-grams of texts to 64-bit keys: tokens and token pairs, or runs of characters.
 
-A token is a lower-cased word of two or more characters, an emoji, or one character of a script that is
-written without spaces between its units of meaning. A text with no such token is read by the character.
+A token is a lower-cased word, an emoji, or one character of a script that is written without spaces between
+its units of meaning. A text with no such token is read by the character.
 """
 
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 
+from sensitune.core.characters import ALONE, KINDS, LETTER, SPACE, code_points
 from sensitune.core.jit import kernel
-from sensitune.core.scripts import UNSPACED
 from sensitune.core.types import Array
 
-UNSEEN, SPACE, PUNCTUATION, LETTER, ALONE = range(5)
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _LONGEST_RUN, _BLANK = 5, ord(" ")
 
 
-def character_kind(character: str) -> int:
-    category = unicodedata.category(character)
-    is_accent = category[0] == "M" and not "\ufe00" <= character <= "\ufe0f"
-    if character.isalnum() or character == "_" or is_accent:
-        return ALONE if UNSPACED.match(character) else LETTER
-    if category == "So" and character != "\ufffd":
-        return ALONE
-    return SPACE if category[0] in "ZCM" else PUNCTUATION
-
-
-# Filled as characters are met: classing all of Unicode would take longer than a small study.
-_KINDS = np.zeros(0x110000, np.uint8)
-_KINDS[:128] = [character_kind(chr(code)) for code in range(128)]
-
-
-def normalise(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).lower()
-
-
-def ngram_keys(texts: Sequence[str]) -> tuple[Array, Array]:
+def ngram_keys(texts: Sequence[str], shortest_word: int = 1) -> tuple[Array, Array]:
     """Return the keys of all tokens and token pairs in one array, and where each text's keys end."""
-    codes, ends = _code_points(texts)
+    codes, ends = code_points(texts)
     keys, key_ends = np.empty(2 * len(codes), np.uint64), np.empty(len(texts), np.int64)
-    return keys[: _hash_texts(codes, ends, _KINDS, keys, key_ends)], key_ends
+    return keys[: _hash_texts(codes, ends, KINDS, shortest_word, keys, key_ends)], key_ends
 
 
 def character_keys(texts: Sequence[str]) -> tuple[Array, Array]:
     """Like `ngram_keys`, for the runs of 2 to 5 characters in each word with a space on either side."""
-    codes, ends = _code_points([f" {'  '.join(text.split())} " for text in texts])
+    codes, ends = code_points([f" {'  '.join(text.split())} " for text in texts])
     keys = np.empty((_LONGEST_RUN - 1) * len(codes), np.uint64)
     key_ends = np.empty(len(texts), np.int64)
     return keys[: _hash_characters(codes, ends, keys, key_ends)], key_ends
-
-
-def _code_points(texts: Sequence[str]) -> tuple[Array, Array]:
-    """Return the normalised texts' characters in one array, and where each text ends."""
-    texts = [text.lower() if text.isascii() else normalise(text) for text in texts]
-    joined = "".join(texts)
-    codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-    if not joined.isascii():
-        wide = codes[codes >= 128]
-        for code in set(wide[_KINDS[wide] == UNSEEN].tolist()):
-            _KINDS[code] = character_kind(chr(code))
-    return codes, np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))
 
 
 @kernel(inline="always")
@@ -72,7 +39,7 @@ def _scramble(key: np.uint64) -> np.uint64:
 
 
 @kernel()
-def _hash_texts(codes: Array, ends: Array, kinds: Array, keys: Array, key_ends: Array) -> int:
+def _hash_texts(codes: Array, ends: Array, kinds: Array, shortest: int, keys: Array, key_ends: Array) -> int:
     written, start = 0, 0
     for text in range(len(ends)):
         first, end = written, ends[text]
@@ -86,7 +53,8 @@ def _hash_texts(codes: Array, ends: Array, kinds: Array, keys: Array, key_ends: 
                 while kind == LETTER and position < end and kinds[codes[position]] == LETTER:
                     key = (key ^ np.uint64(codes[position])) * _FNV_PRIME
                     position += 1
-                if kind == ALONE or position - token_start > 1 or (by_character and kind != SPACE):
+                is_word = kind == LETTER and position - token_start >= shortest
+                if kind == ALONE or is_word or (by_character and kind != SPACE):
                     key = _scramble(key)
                     if written > first:
                         keys[written] = _scramble(previous * _FNV_PRIME + key)

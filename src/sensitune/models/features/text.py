@@ -1,6 +1,7 @@
 """Turns texts into sublinear TF-IDF features. N-grams are counted once for all training subsets."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Self, TypeAlias
 
@@ -23,14 +24,17 @@ class TextFeaturizer:
     An n-gram that a subset lacks gets an idf of 0, which equals leaving it out of the vocabulary.
     """
 
-    analyzer = staticmethod(ngram_keys)
+    def __init__(self, keys: Array | None = None, shortest_word: int = 2) -> None:
+        # Models of format 1 do not state it, and have no words of one character.
+        self.shortest_word = shortest_word
+        self.vocabulary = Vocabulary(self.analyzer(), keys)
 
-    def __init__(self, keys: Array | None = None) -> None:
-        self.vocabulary = Vocabulary(self.analyzer, keys)
+    def analyzer(self) -> Analyzer:
+        return partial(ngram_keys, shortest_word=self.shortest_word)
 
     @classmethod
     def start(cls, values: Sequence[str]) -> tuple[Self, State]:
-        featurizer = cls()
+        featurizer = cls(shortest_word=1)
         return featurizer, featurizer.vocabulary.count(values, grow=True)
 
     def parse(self, values: Sequence[str]) -> State:
@@ -53,13 +57,14 @@ class TextFeaturizer:
         return csr_array((data[:entries], indices[:entries], indptr), shape=(len(rows), len(self.vocabulary)))
 
     def state(self) -> State:
-        return {"keys": self.vocabulary.keys}
+        return {"keys": self.vocabulary.keys, "shortest_word": self.shortest_word}
 
 
 class CharacterFeaturizer(TextFeaturizer):
     """Computes the TF-IDF of character 2-5-grams within words, as scikit-learn's `char_wb` does."""
 
-    analyzer = staticmethod(character_keys)
+    def analyzer(self) -> Analyzer:
+        return character_keys
 
 
 @kernel()

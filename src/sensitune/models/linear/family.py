@@ -28,6 +28,7 @@ DEFAULT_REGRESSION_SPACE: dict[str, list[Any]] = {
 
 class LinearFamily(Family):
     name = "linear"
+    revision = 2
     expense = 0
     thread_safe = warm_start = True
     training_score_rows = 20_000
