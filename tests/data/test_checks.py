@@ -6,7 +6,6 @@ import pytest
 
 from sensitune.data.arrays import corpus_from_arrays
 from sensitune.data.checks import check
-from sensitune.data.checks.similar import SIMILARITY, nearest_earlier
 from sensitune.data.units import split_units
 from tests.data.samples import messages
 
@@ -115,29 +114,6 @@ def test_categories_spelled_in_two_ways(last, found):
     corpus = corpus_from_arrays(X, LABELS)
     assert ('"Red" as "red"' in messages(corpus.findings, "similar_values")) == found
     assert corpus.inputs.colour.nunique() == (2 if found else 3)
-
-
-def test_near_duplicates_against_a_count_of_all_pairs():
-    rng = np.random.default_rng(2)
-    edited = [" ".join(word if rng.random() > 0.05 else "new" for word in text.split()) for text in TRAIN]
-    texts = TRAIN + edited
-    pairs = [set(zip(["", *text.split()], text.split(), strict=False)) for text in texts]
-    similar = [
-        {
-            other
-            for other in range(row)
-            if len(pairs[row] & pairs[other]) >= SIMILARITY * len(pairs[row] | pairs[other])
-        }
-        for row in range(400)
-    ]
-    found = nearest_earlier(texts)
-    assert all(other in similar[row] for row, other in enumerate(found) if other >= 0)
-    assert (found >= 0).sum() >= 0.95 * sum(map(bool, similar)) > 100
-
-
-def test_near_duplicates_without_spaces():
-    text = "送餐速度很快而且味道也很不错下次还会再点这家店"
-    assert nearest_earlier([text, "今天的饭菜太咸了", f"{text}啊"]).tolist() == [-1, -1, 0]
 
 
 def test_groups_and_copies_join_into_units():

@@ -268,8 +268,17 @@ def test_row_numbers_count_the_rows_without_a_label_too(form):
 def test_a_model_trained_on_polars_is_given_polars_again(tmp_path):
     model = make_pipeline(FunctionTransformer(polars_features), LOGISTIC)
     sensitune.dataset_sensitivity(
-        model, POLARS, Y, X_test=POLARS, y_test=Y, experiments=1, steps=1, jobs=1, out=tmp_path
+        model,
+        POLARS[:100],
+        Y[:100],
+        X_test=POLARS[100:],
+        y_test=Y[100:],
+        experiments=1,
+        steps=1,
+        jobs=1,
+        out=tmp_path,
     )
     assert (
-        sensitune.load(tmp_path, trust=True).predict(POLARS) == model.fit(POLARS, Y).predict(POLARS).tolist()
+        sensitune.load(tmp_path, trust=True).predict(POLARS)
+        == model.fit(POLARS[:100], Y[:100]).predict(POLARS).tolist()
     )

@@ -90,7 +90,8 @@ def test_another_metric_needs_no_fit(finished):
 def test_a_steps_training_set_is_exported_with_its_spans(finished, tmp_path):
     sensitune("export", finished[0] / STEP, tmp_path / "step.jsonl")
     read = read_corpus(tmp_path / "step.jsonl", ReadOptions())
-    assert len(read) == 360
+    data = finished[1]["data"]
+    assert len(read) == round(0.9 * (len(TRAIN) - data["copies_of_test"]))
     assert Counter(zip(read.inputs, read.targets, strict=True)) <= Counter(TRAIN)
 
 

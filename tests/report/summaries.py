@@ -130,6 +130,7 @@ def classification(labels=("ham", "spam"), **parts):
         "fits": {"run": 162, "reused": 0, "failed": 0},
         "test": {"f1_macro": estimate(0.85), "accuracy": estimate(0.9)},
         "families": [],
+        "conditions": [],
         "confusions": [
             {"label": a, "predicted": b, "count": 7, "examples": [f"a text\nabout {a}"]}
             for a, b in pairwise(labels[:9])

@@ -37,12 +37,13 @@ def test_the_smaller_error_wins_however_the_metric_is_given(metric):
 
 
 def test_scikit_learns_functions_read_what_they_read_there():
-    model, gold = LogisticRegression().fit(X, AMOUNTS > 0), AMOUNTS > 0
+    gold, others = AMOUNTS > 0, X + 0.01
+    model = LogisticRegression().fit(others, gold)
     scores = model.decision_function(X)
     expected = pytest.approx(metrics.roc_auc_score(gold, scores))
     options = {"X_test": X, "y_test": gold, "metric": metrics.roc_auc_score, **QUICK}
     assert (
-        sensitune.dataset_sensitivity(model, X, gold, **options).summary["test"]["roc_auc"]["value"]
+        sensitune.dataset_sensitivity(model, others, gold, **options).summary["test"]["roc_auc"]["value"]
         == expected
     )
     for given, name, said in [

@@ -139,7 +139,7 @@ def execute(study: Study, out: str | Path | None, progress: bool) -> Result:
         # A model that cannot take this data says so before a folder is made for it.
         _ = study.plans[-1].work
     scratch = _Scratch() if out is None else None
-    findings = [*data.findings(), *check(data.source, data.given_test)]
+    findings = [*data.findings(), *check(data.source, data.given_test, data.copies)]
     findings += [finding for plan in study.plans for finding in plan.family.findings]
     with (
         _progress_bar() if progress else nullcontext() as bar,

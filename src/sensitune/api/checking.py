@@ -5,6 +5,7 @@ from typing import Any
 
 from sensitune.api.analyses import make_config, read_files
 from sensitune.data.checks import check, require_trainable, too_few_rows
+from sensitune.data.checks.copies import too_many_copies
 from sensitune.data.limits import FEWEST_ROWS
 from sensitune.study.splits import with_test_set
 from sensitune.tasks.data_split import DataSplit
@@ -20,7 +21,7 @@ def check_files(train: str | Path, *, test: str | Path | None = None, **settings
     else:
         require_trainable(data.source)
         data.require_test_is_newer()
-        split = with_test_set(data, config.seed)
-        findings = [*split.findings(), *check(data.source, data.given_test)]
+        split = data if too_many_copies(data.copies) else with_test_set(data, config.seed)
+        findings = [*split.findings(), *check(data.source, data.given_test, data.copies)]
         findings += data.task.gold_findings(split.train_gold, split.test_gold)
     return {"task": data.task.name, "data": data.describe(), "findings": findings}

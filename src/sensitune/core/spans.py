@@ -22,6 +22,10 @@ class Span(NamedTuple):
     item: int | None = None
     confidence: float | None = None
 
+    def plain_value(self, text: str) -> str:
+        """Return the span's value, or else its part of the text, with no regard to case and spacing."""
+        return collapsed(text[self.start : self.end] if self.value is None else self.value).casefold()
+
 
 # Stands for None in the whole-number columns.
 ABSENT = -1

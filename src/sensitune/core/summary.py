@@ -219,6 +219,8 @@ class DataSummary(TypedDict):
     label_counts: list[int]
     # True when the test set was held out of the training file.
     held_out: bool
+    # Rows of the training file that were left out, and are not in `train`, for copying the given test set.
+    copies_of_test: NotRequired[int]
     train_source: str | None
     test_source: str | None
     fingerprints: dict[str, str]
@@ -283,6 +285,24 @@ class FieldSummary(TypedDict):
     dataset: NotRequired[CurveSummary]
 
 
+class Condition(TypedDict):
+    """A case that may hold in use, in which the score is clearly worse than on the test set."""
+
+    # group: new values of an identifier. time: the newest rows. without: a column that nearly gives the label
+    # away is not known. unseen_values: a field's values did not occur in training.
+    kind: Literal["group", "time", "without", "unseen_values"]
+    # The column or field, and any more that were left out together with it.
+    column: str
+    other_columns: list[str]
+    score: Estimate
+    # The saved model's test score: for known values, or else on all rows.
+    otherwise: Estimate
+    # How many rows `score` is measured on.
+    scored: int
+    # For unseen values: the automation curve of those alone.
+    automation: NotRequired[list[AutomationPoint]]
+
+
 class Summary(TypedDict):
     format: int
     task: str
@@ -296,6 +316,7 @@ class Summary(TypedDict):
     test: dict[str, Estimate]
     # The cheapest first. `hyperparameters`, `dataset` and `test` are those of the chosen one.
     families: list[FamilySummary]
+    conditions: list[Condition]
     confusions: list[Confusion]
     findings: list[Finding]
     settings: dict[str, Any]

@@ -1,22 +1,145 @@
 """Finds the documents that must stay on one side of every split: groups and copies."""
 
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sensitune.core.types import Array
+from sensitune.core.types import Array, Rows
 from sensitune.data.columns.cells import first_seen_codes, sample, strings
+from sensitune.data.columns.kinds import word_count
 from sensitune.data.corpus import Corpus, Inputs, is_frame, is_sparse, take_inputs
+from sensitune.data.limits import FEWEST_ROWS
+
+if TYPE_CHECKING:
+    from sensitune.data.near_copies import CopyIndex
 
 _JUDGED_COLUMNS = 200
+# Over this many pairs, alike texts whose labels agree less than this only share templates.
+_JUDGED_PAIRS, _LEAST_AGREEMENT = 20, 0.2
+# Equal rows of a table whose labels agree less than this are different cases that look alike.
+_COPIES_AGREEMENT = 0.8
+# Unless the share of test rows that recur in training passes that of training rows by this much.
+_EXCESS_OVERLAP = 0.15
+_FEWEST_OF_A_CLASS = 5
+_WORDS_OF_A_TEXT = 5
 
 
-def split_units(corpus: Corpus) -> Array:
-    """Number the documents, alike for those that are linked by a group or by equal inputs."""
-    copies = copy_codes(corpus)
+class Copies:
+    """Finds the copies in a training set followed by its test set, which are numbered as one list."""
+
+    def __init__(self, train: Corpus, test: Corpus | None = None) -> None:
+        self.train, self.test = train, test
+        self._parts = [train] if test is None else [train, test]
+
+    @cached_property
+    def equal(self) -> Rows:
+        """Each document's first equal. In texts, case and punctuation do not count."""
+        if self.train.layout.form == "text":
+            return self._index.equal()
+        firsts = _firsts(np.concatenate([row_keys(part.inputs) for part in self._parts]))
+        by_chance = repeats_by_chance(self.train.inputs, len(self.train), _by_first_appearance(firsts))
+        return np.arange(len(firsts)) if by_chance else firsts
+
+    @cached_property
+    def originals(self) -> Rows:
+        """The first of each document's set of copies and near-copies."""
+        if self.train.layout.form != "text" and not self._text_columns:
+            return self.equal
+        found, size = self._index.originals(self.equal), len(self.train)
+        if self.train.task == "extraction":
+            # Two receipts of one shop may differ in nothing but their values.
+            values = first_seen_codes([own for part in self._parts for own in _gold_values(part)])[0]
+            found = _firsts(found * len(found) + values[self.equal])
+        elif self.train.task == "classification":
+            found = np.where(self._class_templates(found)[found], self.equal, found)
+        near = np.flatnonzero((found != self.equal)[:size])
+        unrelated = (
+            len(near) >= _JUDGED_PAIRS and agreement(self.train.targets, near, found[near]) < _LEAST_AGREEMENT
+        )
+        return self.equal if unrelated or len(np.unique(found[:size])) < FEWEST_ROWS else found
+
+    @cached_property
+    def of_test(self) -> Rows:
+        """The training rows that copy a test document."""
+        size, originals = len(self.train), self.originals
+        if self.test is None or self._only_look_alike():
+            return np.arange(0)
+        return np.flatnonzero(np.isin(originals[:size], originals[size:]))
+
+    def _only_look_alike(self) -> bool:
+        """Return whether a table's equal rows differ in their labels, and recur no more in the test set."""
+        size, equal = len(self.train), self.equal
+        repeats = np.flatnonzero(equal[:size] != np.arange(size))
+        if self.train.layout.form == "text" or len(repeats) < _JUDGED_PAIRS:
+            return False
+        twinned = np.mean(np.bincount(equal[:size])[equal[:size]] > 1)
+        return bool(
+            agreement(self.train.targets, repeats, equal[repeats]) < _COPIES_AGREEMENT
+            and np.mean(equal[size:] < size) < twinned + _EXCESS_OVERLAP
+        )
+
+    @cached_property
+    def _text_columns(self) -> list[int]:
+        layout = self.train.layout
+        if layout.raw and is_frame(self.train.inputs):
+            columns = enumerate(_columns(self.train.inputs.iloc[sample(np.arange(len(self.train)))]))
+            return [number for number, cells in columns if _holds_texts(cells)]
+        return [number for number, kind in enumerate(layout.columns.values()) if kind == "text"]
+
+    @cached_property
+    def _index(self) -> "CopyIndex":
+        # Imported here because it loads numba, which tables do not need.
+        from sensitune.data.near_copies import CopyIndex, signatures
+
+        def texts(part: Corpus) -> list[str]:
+            if part.layout.form == "text":
+                return strings(part.inputs)
+            columns = (strings(list(part.inputs.iloc[:, number])) for number in self._text_columns)
+            return list(map(" ".join, zip(*columns, strict=True)))
+
+        return CopyIndex(*(signatures(texts(part)) for part in self._parts))
+
+    def _class_templates(self, originals: Rows) -> Array:
+        """Mark the originals whose sets hold most of a class, as when each class has its form letter."""
+        classes, own = first_seen_codes(self.train.targets.tolist())[0], originals[: len(self.train)]
+        alike = np.bincount(own[classes == classes[own]], minlength=len(originals))
+        alike[: len(own)] *= 2 * alike[: len(own)] > np.bincount(classes)[classes]
+        return alike >= _FEWEST_OF_A_CLASS
+
+
+def split_units(corpus: Corpus, originals: Rows | None = None) -> Array:
+    """Number the documents, alike for those that are linked by a group or as copies.
+
+    `originals` are the corpus's part of `Copies.originals`, where those have been found already.
+    """
+    copies = _by_first_appearance(Copies(corpus).originals if originals is None else originals)
     if corpus.groups is None:
         return copies
     return linked(first_seen_codes(corpus.groups.tolist())[0], copies)
+
+
+def agreement(targets: Array, rows: Rows, partners: Rows) -> float:
+    """Return how well the labels of pairs of rows agree: 1 for always, and 0 for as often as by chance."""
+    if targets.dtype.kind == "f":
+        found, expected = np.mean((targets[rows] - targets[partners]) ** 2), 2 * targets.var()
+    else:
+        codes = first_seen_codes(targets.tolist())[0]
+        shares = np.bincount(codes) / len(codes)
+        found, expected = np.mean(codes[rows] != codes[partners]), 1 - (shares**2).sum()
+    return float(1 - found / expected) if expected else 1.0
+
+
+def _gold_values(corpus: Corpus) -> list[frozenset[tuple[str, str]]]:
+    return [
+        frozenset((span.label, span.plain_value(text)) for span in spans)
+        for text, spans in zip(corpus.inputs, corpus.targets, strict=True)
+    ]
+
+
+def _holds_texts(cells: Array) -> bool:
+    texts = [cell for cell in cells.tolist() if isinstance(cell, str)] if cells.dtype == object else []
+    return bool(texts) and sum(map(word_count, texts)) >= _WORDS_OF_A_TEXT * len(texts)
 
 
 def linked(first: Array, second: Array) -> Array:
@@ -30,17 +153,10 @@ def linked(first: Array, second: Array) -> Array:
     return _by_first_appearance(csgraph.connected_components(graph, directed=False)[1][first])
 
 
-def copy_codes(corpus: Corpus) -> Array:
-    """Number the documents, alike for copies."""
-    if corpus.layout.form == "text":
-        return text_codes(strings(corpus.inputs))
-    codes = _by_first_appearance(row_keys(corpus.inputs))
-    return np.arange(len(corpus)) if repeats_by_chance(corpus.inputs, codes) else codes
-
-
-def text_codes(texts: list[str]) -> Array:
-    """Number the texts, alike for equal ones. Empty texts are not copies of each other."""
-    return first_seen_codes([text or row for row, text in enumerate(texts)])[0]
+def _firsts(keys: Array) -> Rows:
+    """Return, for each key, the position where it first occurs."""
+    _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[codes]
 
 
 def _by_first_appearance(keys: Array) -> Array:
@@ -101,8 +217,11 @@ def _columns(inputs: Inputs) -> list[Any]:
     return list(inputs.T) if getattr(inputs, "ndim", 1) == 2 else [list(inputs)]
 
 
-def repeats_by_chance(inputs: Inputs, codes: Array) -> bool:
-    """Return whether the columns have so few values that equal rows need not be copies."""
+def repeats_by_chance(inputs: Inputs, size: int, codes: Array) -> bool:
+    """Return whether the columns have so few values that equal rows need not be copies.
+
+    `codes` number the `size` rows of `inputs`, and then any rows of a test set, alike for equal ones.
+    """
     counts = np.bincount(codes).astype(np.float64)
     pairs = (counts * (counts - 1)).sum()
     if not pairs:
@@ -110,7 +229,7 @@ def repeats_by_chance(inputs: Inputs, codes: Array) -> bool:
     # Columns that depend on each other have far fewer combinations than the product below.
     if len(counts) < min(20, len(codes) / 10):
         return True
-    rows = sample(np.arange(len(codes)))
+    rows = sample(np.arange(size))
     part = take_inputs(inputs, rows)
     if is_sparse(part):
         part = part.tocsr()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from sensitune.core.summary import Finding, Summary
 from sensitune.report.charts.curve import MAX_BARS
 from sensitune.report.charts.style import Figure
+from sensitune.report.condition_advice import conditions
 from sensitune.report.listings import (
     Listing,
     automation,
@@ -189,6 +190,11 @@ def _search(summary: Summary, figures: Mapping[str, Figure], words: Wording) -> 
 
 def _errors(summary: Summary, words: Wording) -> Iterator[Subsection]:
     yield Subsection("The saved model, by every usual metric", listing=metrics(summary))
+    yield Subsection(
+        "Where the score does not hold",
+        "The chosen model is clearly worse in these cases. Only you know whether they arise in use.",
+        listing=conditions(summary, words),
+    )
     yield Subsection(
         "Each field",
         "Precision is the share of predicted values that are right, and recall the share of labelled values "

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sensitune.core.summary import Estimate, Summary
-from sensitune.report import data_advice, family_advice, search_advice
+from sensitune.report import condition_advice, data_advice, family_advice, search_advice
 from sensitune.report.queries import held_out_score, widest_automation
 from sensitune.report.wording import PERCENTAGES, SHARES, UNIT_SCORES, Wording, capital, confidence_level
 
@@ -22,6 +22,9 @@ class Decision:
 def decisions(summary: Summary) -> list[Decision]:
     words = Wording.of(summary)
     found = []
+    if both := condition_advice.both_scores(summary, words):
+        rest = "The answers below are for the test set as it is."
+        found.append(Decision("Will the score hold in use?", both[0], [*both[1:], rest]))
     if len(summary["families"]) > 1:
         answer, reasons = family_advice.answer(summary, words), family_advice.reasons(summary, words)
         found.append(Decision("Which model is best?", answer, reasons))
@@ -32,10 +35,12 @@ def decisions(summary: Summary) -> list[Decision]:
         answer, reasons = search_advice.winner(search), search_advice.reasons(summary, words)
         found.append(Decision("Which settings are best?", answer, reasons))
     if score := held_out_score(summary):
-        answer = f"Test {words.metric} is {words.numbers.estimate(score)}."
+        caveat = condition_advice.caveat(summary, words)
+        answer = f"Test {words.metric} is {words.numbers.estimate(score)}{caveat}."
         reasons = [
             _test_set(summary, words),
-            _disagreement(summary, score),
+            _copies_of_test(summary, words),
+            "" if both else _disagreement(summary, score),
             _precision_and_recall(summary),
             _ceiling(summary),
             _automation(summary),
@@ -53,6 +58,13 @@ def _test_set(summary: Summary, words: Wording) -> str:
     origin = " that were set aside from the training data before anything else" if data["held_out"] else ""
     direction = "" if words.greater_is_better else f" Lower {words.metric} is better."
     return capital(f"measured on {words.items(data['test'], 'test')}{origin}.{direction}")
+
+
+def _copies_of_test(summary: Summary, words: Wording) -> str:
+    if not (count := summary["data"].get("copies_of_test")):
+        return ""
+    verb = "copies a test {}, and was" if count == 1 else "copy test {}s, and were"
+    return f"{words.items(count, 'training')} {verb.format(words.item)} left out of training."
 
 
 def _disagreement(summary: Summary, test: Estimate) -> str:
@@ -93,4 +105,7 @@ def _automation(summary: Summary) -> str:
         cause = "This test set is too small to show that any" if near else "Too many are wrong: no"
         return f"{cause} values can be accepted unchecked at {goal}."
     share, least = SHARES.number(point["share"]), UNIT_SCORES.number(point["confidence"])
-    return f"At {goal}, {share} of predicted values need no check: those of confidence {least} or more."
+    unseen = condition_advice.unchecked_share(summary, _AUTOMATION_PRECISION)
+    return (
+        f"At {goal}, {share} of predicted values need no check: those of confidence {least} or more.{unseen}"
+    )

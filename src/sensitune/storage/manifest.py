@@ -1,6 +1,6 @@
 """The manifest: the record of a finished run, which says what each stored fit stands for."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from sensitune.core.summary import Finding, FitCounts
 from sensitune.core.trial import Trial, TrialState
@@ -83,6 +83,19 @@ class FamilyRecord(TypedDict):
     final: FinalRecord | None
 
 
+class ConditionRecord(TypedDict):
+    """The fits that score the chosen model under one condition. `study/conditions.py` says what they are."""
+
+    kind: Literal["group", "time", "without"]
+    columns: list[str]
+    keys: list[str]
+    # The rows that are scored: of the training set for "time", and otherwise of the test set.
+    rows: Rows
+    # For "group": each of those rows' group, and the position of the fit that has not seen it.
+    groups: Rows | None
+    parts: Rows | None
+
+
 class Manifest(TypedDict):
     analysis: str
     config: dict[str, Any]
@@ -92,6 +105,8 @@ class Manifest(TypedDict):
     own_metric: bool
     # The training rows and the test rows, where the test set was held out of the training file.
     holdout: list[Rows] | None
+    # The rows of the training file that were left out for copying the given test set.
+    left_out: Rows | None
     # The validation rows of each fold, which all the families share.
     folds: list[Rows] | None
     sample: SampleRecord | None
@@ -99,6 +114,7 @@ class Manifest(TypedDict):
     families: list[FamilyRecord]
     # The position of the family that the run answers for.
     chosen: int
+    conditions: list[ConditionRecord]
     findings: list[Finding]
     fits: FitCounts
     versions: dict[str, str]

@@ -41,10 +41,12 @@ def manifest_from_ledger(ledger: State) -> Manifest:
     return kept | {
         "config": ledger["settings"],
         "holdout": ledger["division"],
+        "left_out": None,
         "folds": search and search["folds"],
         "sample": None,
         "families": [family],
         "chosen": 0,
+        "conditions": [],
     }
 
 

@@ -81,8 +81,10 @@ class Snapshot:
                 f"{self.folder / DATA_FILE} is missing. Repeat the command that made the run."
             ) from None
         test = None if stored["test"] is None else corpus_from_state(stored["test"])
-        holdout = self.manifest["holdout"]
-        return DataSplit(corpus_from_state(stored["train"]), test, Fold(*holdout) if holdout else None)
+        holdout, left_out = self.manifest["holdout"], self.manifest["left_out"]
+        return DataSplit(
+            corpus_from_state(stored["train"]), test, Fold(*holdout) if holdout else None, left_out
+        )
 
     @cached_property
     def out_of_fold(self) -> OutOfFold | None:
@@ -160,7 +162,7 @@ class Snapshot:
 
         def write_model(place: str, key: str, rows: Rows, with_weights: bool) -> None:
             folder, content = inside(stage, place), io.BytesIO()
-            np.save(content, (rows if data.holdout is None else data.holdout.train[rows]).astype(np.int32))
+            np.save(content, data.train_rows[rows].astype(np.int32))
             write_file(folder / ROWS_FILE, content.getvalue())
             if starts is not None:
                 tested = data.task.calibrate(self.fits[key].validation, final["calibration"])

@@ -21,8 +21,16 @@ from sensitune.models.family import Progress
 from sensitune.parallel import Executor
 from sensitune.stats.comparison import FamilyComparison
 from sensitune.storage.fit_cache import FitCache, RunWorkspace
-from sensitune.storage.manifest import FamilyRecord, Manifest, SampleRecord, family_record, trial_record
+from sensitune.storage.manifest import (
+    ConditionRecord,
+    FamilyRecord,
+    Manifest,
+    SampleRecord,
+    family_record,
+    trial_record,
+)
 from sensitune.storage.snapshot import Snapshot, read_manifest
+from sensitune.study.conditions import measure_conditions
 from sensitune.study.config import SECTIONS
 from sensitune.study.families import Entry
 from sensitune.study.fit import FitLog, FitWork, Trainer
@@ -72,6 +80,7 @@ class _Run:
         self.cache, self.log = FitCache(folder, with_scores=study.scoring.reads_scores), FitLog()
         self.started = time.monotonic()
         self.best_params: Params | None = None
+        self.conditions: list[ConditionRecord] = []
         self.earlier: Manifest | None = None
         # A damaged manifest is simply replaced.
         with suppress(SensituneError):
@@ -119,10 +128,12 @@ class _Run:
             "keeps_scores": study.keeps_scores,
             "own_metric": callable(study.scoring.search.metric) and not isinstance(study.config.metric, str),
             "holdout": list(study.data.holdout) if study.data.holdout else None,
+            "left_out": study.data.left_out,
             "folds": self.out_of_fold.validation_rows if has_folds else None,
             "sample": sample,
             "families": [*(one.record for one in contenders), *map(_skipped_record, study.skipped)],
             "chosen": [one is chosen for one in contenders].index(True),
+            "conditions": self.conditions,
             "findings": self.findings,
             "fits": {
                 "run": len(log.computed) + log.failed,
@@ -264,6 +275,11 @@ class _Run:
             "trial": trial_record(trial) if trial.fits else None,
             "calibration": choice.calibration,
         }
+        if not brief:
+            self.conditions, findings = measure_conditions(
+                plan, trial.candidate, partial(self._trainer, plan), deadline
+            )
+            self.findings += findings
 
     def _fit_findings(self, trials: list[Trial], record: FamilyRecord) -> list[Finding]:
         """Report, once for all the fits, those that were cut off, failed, warned or did not converge."""

@@ -1,6 +1,6 @@
 """Splits rows into a test set, folds and the orderings of a learning curve.
 
-A unit, which is a group or a set of identical texts, is never divided.
+A unit, which is a group or a set of copies and near-copies, is never divided.
 """
 
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Truth
 from sensitune.core.types import Array, Rows
+from sensitune.data.checks.copies import too_many_copies
 from sensitune.tasks.data_split import DataSplit, Fold
 
 TEST_SHARE = 0.2
@@ -112,10 +113,23 @@ def _nearest_change(values: Array, shares: Array) -> Array:
     return np.array([changes[np.abs(changes - share * len(values)).argmin()] for share in shares])
 
 
+def newest_rows(units: Array, times: Array, all_times: Array) -> Fold:
+    """Divide rows at the time where `hold_out` would divide `all_times`. Rows with no time are left out."""
+    ordered = np.sort(all_times[~np.isnan(all_times)])
+    if not len(ordered) or ordered[0] == ordered[-1]:
+        return Fold(np.arange(0), np.arange(0))
+    cut = ordered[_nearest_change(ordered, np.array([1 - TEST_SHARE]))[0]]
+    return Fold(
+        np.flatnonzero(times < cut), np.flatnonzero((times >= cut) & ~np.isin(units, units[times < cut]))
+    )
+
+
 def with_test_set(data: DataSplit, seed: int) -> DataSplit:
-    """Hold out a fifth of the rows, unless a test set was given."""
+    """Hold out a fifth of the rows, or leave out the rows that copy the test set that was given."""
     if data.given_test is not None:
-        return data
+        if fault := too_many_copies(data.copies):
+            raise InputError("{message} {remedy}".format_map(fault))
+        return replace(data, left_out=data.copies.of_test)
     split = replace(data, holdout=Splitter.of(data.train_gold.truth, data.source.times, seed).hold_out())
     if data.task.single_label and len(split.train_labels) < 2:
         raise InputError(
@@ -142,12 +156,20 @@ def among_labelled(cv: Any, labelled: Rows, rows: int) -> Any:
     return pairs()
 
 
-def folds_from(splitter: Any, inputs: Any, targets: Array, groups: Array | None) -> list[Fold]:
-    """Return the folds of a scikit-learn splitter, or of a list of (training rows, validation rows)."""
+def folds_from(splitter: Any, data: DataSplit) -> list[Fold]:
+    """Return the folds of a scikit-learn splitter, or of a list of (training rows, validation rows).
+
+    It splits the data as it was given. Rows that copy the test set are then taken out of each fold.
+    """
+    source, rows = data.source, np.full(len(data.source), -1)
+    rows[data.train_rows] = np.arange(len(data.train))
+    truth = replace(data, left_out=None).train_gold.truth
+    targets = truth.task.as_typed(truth.values, truth.labels)
     try:
-        pairs = splitter.split(inputs, targets, groups) if hasattr(splitter, "split") else splitter
-        rows = np.arange(len(targets))
-        folds = [Fold(rows[train], rows[held]) for train, held in pairs]
+        pairs = (
+            splitter.split(source.inputs, targets, source.groups) if hasattr(splitter, "split") else splitter
+        )
+        folds = [Fold(*(own[own >= 0] for own in (rows[train], rows[held]))) for train, held in pairs]
     except (TypeError, ValueError, IndexError) as error:
         raise InputError(
             f"cv could not split the data: {error}. Give a scikit-learn splitter, or pairs of row numbers."

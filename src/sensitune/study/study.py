@@ -72,7 +72,7 @@ class Study:
                 "Name one with --model, or leave them out."
             )
         # A splitter's row numbers refer to the data as given, so nothing is held out of it.
-        if cv is None:
+        if cv is None or test is not None:
             data = with_test_set(data, config.seed)
         study = cls(
             analysis, config, data, resolve_scoring(config, data.train_gold.truth), cv, may_run_inline
@@ -108,10 +108,7 @@ class Study:
     def folds(self) -> list[Fold]:
         if self.cv is None:
             return self.splitter.folds(self.config.hyperparameters.folds)
-        train, truth = self.data.train, self.data.train_gold.truth
-        return folds_from(
-            self.cv, train.inputs, truth.task.as_typed(truth.values, truth.labels), train.groups
-        )
+        return folds_from(self.cv, self.data)
 
     @property
     def plans(self) -> list["FamilyPlan"]:

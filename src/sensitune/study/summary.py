@@ -13,6 +13,7 @@ from sensitune.stats.curve import summarise_curve
 from sensitune.stats.scores import confusions, score_table
 from sensitune.stats.search import summarise_search
 from sensitune.storage.snapshot import Snapshot
+from sensitune.study.condition_summary import summarise_conditions
 from sensitune.study.family_summary import add_families
 from sensitune.tasks.evaluation import Gold, StudyScoring
 
@@ -33,6 +34,7 @@ def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
     if test is not None:
         predictions = test.scorable(evaluation.final.validation)
         summary["test"] = score_table(test.truth, predictions, scoring.curve)
+        summary["conditions"] = summarise_conditions(run, evaluation, scoring.curve)
         summary["confusions"] = describe_confusions(test, predictions, examples=scoring.examples)
     if out_of_fold is not None:
         training_score = partial(train.training_score, scoring=scoring.search)
@@ -67,6 +69,7 @@ def empty_summary(scoring: StudyScoring, task: str, model: str, data: DataSummar
         "fits": {"run": 0, "reused": 0, "failed": 0},
         "test": {},
         "families": [],
+        "conditions": [],
         "confusions": [],
         "findings": [],
         "settings": {},

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from sensitune.core.summary import Finding, Summary
 from sensitune.core.task import TaskCoding
 from sensitune.core.trial import Trial
-from sensitune.core.types import Array, Params, State
+from sensitune.core.types import Array, Params, Rows, State
 from sensitune.data.corpus import Corpus
 from sensitune.stats.inputs import Scoring
 from sensitune.tasks.evaluation import Evaluation, FinalChoice, Gold, OutOfFold, StudyScoring
@@ -26,9 +26,15 @@ class Task(TaskCoding):
     # True if the saved model is calibrated on out-of-fold predictions, even where nothing is searched.
     calibrates: ClassVar[bool] = False
 
-    def gold(self, corpus: Corpus, labels: Sequence[Any], source: Sequence[Corpus] = ()) -> Gold:
+    def gold(
+        self,
+        corpus: Corpus,
+        labels: Sequence[Any],
+        source: Sequence[Corpus] = (),
+        originals: Rows | None = None,
+    ) -> Gold:
         """Code the corpus's answers for scoring. `source` is all the data that was read for the run."""
-        return Gold(self, corpus, labels)
+        return Gold(self, corpus, labels, originals)
 
     def gold_findings(self, train: Gold, test: Gold | None) -> list[Finding]:
         """Report gold answers that no model can get right."""

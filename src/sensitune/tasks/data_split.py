@@ -1,6 +1,6 @@
 """A run's training set and test set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from sensitune.core.types import Rows
 from sensitune.data.corpus import Corpus
 from sensitune.data.labels import label_list
 from sensitune.data.storing import fingerprint
+from sensitune.data.units import Copies
 from sensitune.data.wording import note
 from sensitune.tasks import TASKS
 from sensitune.tasks.base import Task
@@ -30,14 +31,32 @@ class DataSplit:
     source: Corpus
     given_test: Corpus | None
     holdout: Fold | None = None
+    # The rows of `source` that are not trained on, since they copy a document of the given test set.
+    left_out: Rows | None = None
+    # Finding them takes time, so they are handed on to the other splits of the same data.
+    copies: Copies = field(default=None, compare=False, repr=False)  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        known = self.copies
+        if known is None or known.train is not self.source or known.test is not self.given_test:
+            object.__setattr__(self, "copies", Copies(self.source, self.given_test))
 
     @property
     def task(self) -> Task:
         return TASKS[self.source.task]
 
     @cached_property
+    def train_rows(self) -> Rows:
+        """Each training row's position in `source`."""
+        if self.holdout is not None:
+            return self.holdout.train
+        everything = np.arange(len(self.source))
+        return everything if self.left_out is None else np.delete(everything, self.left_out)
+
+    @cached_property
     def train(self) -> Corpus:
-        return self.source if self.holdout is None else self.source.take(self.holdout.train)
+        whole = len(self.train_rows) == len(self.source)
+        return self.source if whole else self.source.take(self.train_rows)
 
     @cached_property
     def test(self) -> Corpus | None:
@@ -58,16 +77,19 @@ class DataSplit:
 
     @cached_property
     def train_gold(self) -> Gold:
-        return self.gold(self.train, self.train_labels)
+        return self.gold(self.train, self.train_labels, self.train_rows)
 
     @cached_property
     def test_gold(self) -> Gold | None:
-        return None if self.test is None else self.gold(self.test, self.all_labels)
+        if self.test is None:
+            return None
+        rows = self.holdout.validation if self.holdout else len(self.source) + np.arange(len(self.test))
+        return self.gold(self.test, self.all_labels, rows)
 
-    def gold(self, corpus: Corpus, labels: Any) -> Gold:
-        """Code the answers of a part of this data."""
+    def gold(self, corpus: Corpus, labels: Any, rows: Rows | None = None) -> Gold:
+        """Code the answers of a part of this data. Its `rows` are numbered as in `Copies`."""
         read = [self.source] if self.given_test is None else [self.source, self.given_test]
-        return self.task.gold(corpus, labels, read)
+        return self.task.gold(corpus, labels, read, None if rows is None else self.copies.originals[rows])
 
     @cached_property
     def read_fingerprints(self) -> dict[str, str]:
@@ -78,7 +100,7 @@ class DataSplit:
     @cached_property
     def fingerprints(self) -> dict[str, str]:
         """The fingerprints of the sets as they are used, so that runs match however they got them."""
-        if self.holdout is None or self.test is None:
+        if self.train is self.source or self.test is None:
             return dict(zip(("train", "test"), self.read_fingerprints.values(), strict=True))
         return {"train": fingerprint(self.train), "test": fingerprint(self.test)}
 
@@ -117,6 +139,7 @@ class DataSplit:
             "labels": list(self.all_labels),
             "label_counts": counts.tolist(),
             "held_out": self.holdout is not None,
+            "copies_of_test": 0 if self.left_out is None else len(self.left_out),
             "train_source": self.source.source,
             "test_source": None if self.given_test is None else self.given_test.source,
             "fingerprints": self.fingerprints,

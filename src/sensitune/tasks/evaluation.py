@@ -40,11 +40,16 @@ class Gold:
     """A corpus with its answers coded as a `Truth`."""
 
     def __init__(
-        self, task: TaskCoding, corpus: Corpus, labels: Sequence[Any], values: Array | None = None
+        self,
+        task: TaskCoding,
+        corpus: Corpus,
+        labels: Sequence[Any],
+        originals: Rows | None = None,
+        values: Array | None = None,
     ) -> None:
         self.corpus = corpus
         values = encode(corpus, labels) if values is None else values
-        self.truth = Truth(task, tuple(labels), values, split_units(corpus), corpus.weights)
+        self.truth = Truth(task, tuple(labels), values, split_units(corpus, originals), corpus.weights)
 
     def scorable(self, predictions: Any, rows: Rows | None = None) -> Predictions:
         """Return a model's predictions of `rows`, or of every row, in the form that metrics take."""

@@ -8,16 +8,18 @@ from sensitune.data.checks.documents import check_documents
 from sensitune.data.checks.labels import check_classes, check_giveaway
 from sensitune.data.corpus import Corpus
 from sensitune.data.labels import each_label
+from sensitune.data.units import Copies
 from sensitune.data.wording import counted, quoted
 
 __all__ = ["check", "require_trainable", "too_few_rows"]
 
-_CHECKS = (check_giveaway, check_copies, check_classes, check_documents)
+_CHECKS = (check_giveaway, check_classes, check_documents)
 
 
-def check(train: Corpus, test: Corpus | None) -> list[Finding]:
+def check(train: Corpus, test: Corpus | None, copies: Copies | None = None) -> list[Finding]:
     """Run every check and return the findings, warnings first. Reading's own are in `Corpus.findings`."""
     findings = [finding for one in _CHECKS for finding in one(train, test)]
+    findings += check_copies(copies or Copies(train, test))
     return sorted(findings, key=lambda finding: finding["severity"] == "info")
 
 

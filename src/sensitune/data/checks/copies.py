@@ -1,73 +1,81 @@
 """Checks for documents that occur twice, within the training data or in it and the test set."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from sensitune.core.summary import Finding
-from sensitune.core.types import Array
-from sensitune.data.columns.cells import first_seen_codes, strings
+from sensitune.core.types import Array, Rows
+from sensitune.data.columns.cells import first_seen_codes
 from sensitune.data.corpus import Corpus
 from sensitune.data.inputs import NO_GROUP
-from sensitune.data.units import copy_codes, repeats_by_chance, row_keys, text_codes
+from sensitune.data.limits import FEWEST_ROWS
+from sensitune.data.units import Copies
 from sensitune.data.wording import counted, documents, note, warning
 
 # Below this share of the documents, copies hardly move a score.
 _NOTABLE_SHARE = 0.01
+# Of the training rows, once the copies of the test set are left out.
+_LEAST_SHARE_LEFT = 0.1
 
 
-def check_copies(train: Corpus, test: Corpus | None) -> Iterator[Finding]:
-    size = len(train)
-    total = size + len(test or ())
-
-    def example(row: int, earlier: Array) -> str:
-        if test is None or row < size:
-            return documents(train.ids, [earlier[row], row])
-        return f"test {documents(test.ids, [row - size])} and training {documents(train.ids, [earlier[row]])}"
-
-    texts = _texts(train) + ([] if test is None else _texts(test))
-    originals = _originals(text_codes(texts)) if train.layout.form == "text" else _row_originals(train, test)
-    copies = np.flatnonzero(originals != np.arange(len(originals)))
-    if len(repeated := copies[copies < size]):
-        yield _graded(
-            "duplicates",
-            f"Copies of an earlier document: {len(repeated):,} of {size:,} in the training data, "
-            f"such as {example(repeated[0], originals)}.",
-            "Copies stay on one side of every split. Remove them, unless new data will repeat as often.",
-            len(repeated) / size,
+def check_copies(copies: Copies) -> Iterator[Finding]:
+    train, size = copies.train, len(copies.train)
+    rows, equal, originals = np.arange(size), copies.equal[:size], copies.originals[:size]
+    repeated = np.flatnonzero(equal != rows)
+    near = np.flatnonzero((equal == rows) & (originals != rows))
+    for code, noun, found, earlier in (
+        ("duplicates", "Copies", repeated, equal),
+        ("near_duplicates", "Near-copies", near, originals),
+    ):
+        if len(found):
+            yield _graded(
+                code,
+                f"{noun} of an earlier document: {len(found):,} of {size:,} in the training data, "
+                f"such as {documents(train.ids, [earlier[found[0]], found[0]])}.",
+                "They stay on one side of every split. Remove them, unless new data will repeat as often.",
+                len(found) / size,
+            )
+    yield from _conflicts(train, repeated, equal)
+    if fault := too_many_copies(copies):
+        yield fault
+    else:
+        exact = np.isin(equal[copies.of_test], copies.equal[size:])
+        yield from _overlap("test_overlap", "copies", copies, copies.of_test[exact], copies.equal)
+        yield from _overlap(
+            "test_near_overlap", "near-copies", copies, copies.of_test[~exact], copies.originals
         )
-        yield from _conflicts(train, repeated, originals)
-    if len(seen := copies[(copies >= size) & (originals[copies] < size)]):
+    yield from _shared_groups(train, copies.test)
+
+
+def too_many_copies(copies: Copies) -> Finding | None:
+    """Return an error if the training rows that do not copy the test set are too few to learn from."""
+    train, count = copies.train, len(copies.of_test)
+    left = np.delete(train.targets, copies.of_test)
+    one_class = train.task == "classification" and len(set(left.tolist())) < 2
+    if not count or not (one_class or len(left) < max(FEWEST_ROWS, _LEAST_SHARE_LEFT * len(train))):
+        return None
+    return {
+        "code": "test_overlap",
+        "severity": "error",
+        "message": f"{count:,} of the {len(train):,} training rows copy a test document, which leaves "
+        f"{'a single class' if one_class and len(left) else 'too few'} to learn from.",
+        "remedy": "Give a test set of other documents, or give none, and a fifth of the rows is held out.",
+    }
+
+
+def _overlap(code: str, noun: str, copies: Copies, rows: Rows, firsts: Rows) -> Iterator[Finding]:
+    train, test = copies.train, copies.test
+    if test is not None and len(rows):
+        copied = np.flatnonzero(np.isin(firsts[len(train) :], firsts[rows]))
+        example = documents(train.ids, rows[firsts[rows] == firsts[len(train) + copied[0]]][:1])
         yield _graded(
-            "test_overlap",
-            f"Overlap with the training data: {len(seen):,} of {total - size:,} test documents, "
-            f"such as {example(seen[0], originals)}. They flatter the test score.",
-            "Remove them from the test set, unless new data will repeat the training data as often.",
-            len(seen) / (total - size),
+            code,
+            f"Left out of training, as {noun} of {len(copied):,} of {len(test):,} test documents: "
+            f"{counted(len(rows), 'row')}, such as {example}, like test {documents(test.ids, copied[:1])}.",
+            "The test score is that of new documents. Keep each document in one of the two files.",
+            len(copied) / len(test),
         )
-    if texts:
-        yield from _near_copies(texts, originals, example, size)
-    yield from _shared_groups(train, test)
-
-
-def _texts(corpus: Corpus) -> list[str]:
-    """Return the documents' texts, or those of a table's only text column, or nothing."""
-    if len(wordy := [name for name, kind in corpus.layout.columns.items() if kind == "text"]) == 1:
-        return strings(list(corpus.inputs[wordy[0]]))
-    return strings(corpus.inputs) if corpus.layout.form == "text" else []
-
-
-def _originals(codes: Array) -> Array:
-    """Return, for each document, the position of the first that has its code."""
-    _, firsts, positions = np.unique(codes, return_index=True, return_inverse=True)
-    return firsts[positions]
-
-
-def _row_originals(train: Corpus, test: Corpus | None) -> Array:
-    if test is None:
-        return _originals(copy_codes(train))
-    firsts = _originals(np.concatenate([row_keys(train.inputs), row_keys(test.inputs)]))
-    return np.arange(len(firsts)) if repeats_by_chance(train.inputs, firsts[: len(train)]) else firsts
 
 
 def _graded(code: str, message: str, remedy: str, share: float) -> Finding:
@@ -83,34 +91,6 @@ def _conflicts(train: Corpus, repeated: Array, originals: Array) -> Iterator[Fin
             f"labelled differently, such as {documents(train.ids, [originals[differing[0]], differing[0]])}.",
             "Settle on one label for each. No model can get both copies right.",
             len(differing) / len(train),
-        )
-
-
-def _near_copies(
-    texts: list[str], originals: Array, example: Callable[[int, Array], str], size: int
-) -> Iterator[Finding]:
-    distinct = np.flatnonzero(originals == np.arange(len(texts)))
-    # Imported here because it loads numba, which tables do not need.
-    from sensitune.data.checks.similar import nearest_earlier
-
-    found = nearest_earlier([texts[row] for row in distinct.tolist()])
-    nearest = np.full(len(texts), -1)
-    nearest[distinct[found >= 0]] = distinct[found[found >= 0]]
-    if len(inner := np.flatnonzero(nearest[:size] >= 0)):
-        yield _graded(
-            "near_duplicates",
-            f"Near-duplicates of an earlier document: {len(inner):,} of {size:,} in the training data, "
-            f"such as {example(inner[0], nearest)}.",
-            "If they share a source, name it with --group, so that they stay on one side of every split.",
-            len(inner) / size,
-        )
-    if len(outer := size + np.flatnonzero((nearest[size:] >= 0) & (nearest[size:] < size))):
-        yield _graded(
-            "test_near_overlap",
-            f"Near-duplicates of a training document: {len(outer):,} of {len(texts) - size:,} in the test "
-            f"set, such as {example(outer[0], nearest)}.",
-            "Remove them from the test set, unless new data will resemble the training data as closely.",
-            len(outer) / (len(texts) - size),
         )
 
 

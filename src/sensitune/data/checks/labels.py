@@ -20,8 +20,7 @@ _FEW_TEST_DOCUMENTS = 100
 _HELD_OUT_SHARE = 0.2
 _NOUNS = {"classification": ("class", "classes"), "extraction": ("field", "fields")}
 # The share of the errors of always guessing the commonest label that one column must remove.
-_ERRORS_REMOVED = 0.98
-_CORRELATION = 0.995
+GIVEAWAY = 0.98
 _FEWEST_ROWS = 20
 
 
@@ -79,17 +78,13 @@ def _test_size(train: Corpus, test: Corpus | None, classes: int) -> Iterator[Fin
 def check_giveaway(train: Corpus, test: Corpus | None) -> Iterator[Finding]:
     if train.task == "extraction" or len(train) < _FEWEST_ROWS:
         return
-    part = train.take(sample(np.arange(len(train))))
-    if train.layout.form == "table":
-        targets = part.targets if train.task == "regression" else first_seen_codes(part.targets.tolist())[0]
-        found = [name for name, column in part.inputs.items() if _gives_away(column.to_numpy(), targets)]
-        if found:
-            yield warning(
-                "label_giveaway",
-                f"One column alone gives the label away, predicting it almost perfectly: {listed(found)}.",
-                "If it will not be known when the model is used, leave it out with --ignore.",
-            )
-    elif train.layout.form == "text" and train.task == "classification" and _texts_name_labels(part):
+    if found := [name for name, strength in column_strengths(train).items() if strength >= GIVEAWAY]:
+        yield warning(
+            "label_giveaway",
+            f"One column alone gives the label away, predicting it almost perfectly: {listed(found)}.",
+            "If it will not be known when the model is used, leave it out with --ignore.",
+        )
+    elif train.layout.form == "text" and train.task == "classification" and _texts_name_labels(train):
         yield warning(
             "label_giveaway",
             "Nearly every text starts or ends with its own label, which gives the label away.",
@@ -97,34 +92,43 @@ def check_giveaway(train: Corpus, test: Corpus | None) -> Iterator[Finding]:
         )
 
 
-def _texts_name_labels(part: Corpus) -> bool:
+def _texts_name_labels(train: Corpus) -> bool:
+    part = train.take(sample(np.arange(len(train))))
     labels = [cell_text(label).casefold() for label in part.targets.tolist()]
     edges = [(text[:100].casefold(), text[-100:].casefold()) for text in strings(part.inputs)]
     named = sum(
         start.lstrip("[(#").startswith(label) or end.rstrip("]).").endswith(label)
         for (start, end), label in zip(edges, labels, strict=True)
     )
-    return named >= _ERRORS_REMOVED * len(labels)
+    return named >= GIVEAWAY * len(labels)
 
 
-def _gives_away(column: Array, targets: Array) -> bool:
-    """Return whether rows that are neighbours when sorted by the column nearly always share a label."""
+def column_strengths(train: Corpus) -> dict[str, float]:
+    """Return how well each column of a table predicts the label alone: 1 perfectly, and 0 as by chance."""
+    if train.layout.form != "table" or len(train) < _FEWEST_ROWS:
+        return {}
+    part = train.take(sample(np.arange(len(train))))
+    if train.task == "regression":
+        targets = np.unique(part.targets, return_inverse=True)[1].astype(np.float64)
+    else:
+        targets = first_seen_codes(part.targets.tolist())[0]
+    return {str(name): _strength(column.to_numpy(), targets) for name, column in part.inputs.items()}
+
+
+def _strength(column: Array, targets: Array) -> float:
+    """Return how well the labels agree of rows that are neighbours when sorted by the column."""
     numeric = column.dtype.kind in "iuf"
     keys = column.astype(np.float64) if numeric else first_seen_codes(strings(column))[0]
     keys = np.nan_to_num(keys, nan=-np.inf)
-    if targets.dtype.kind == "f":
-        ranks = np.array([np.unique(values, return_inverse=True)[1] for values in (keys, targets)])
-        return numeric and all(map(np.any, ranks)) and abs(np.corrcoef(ranks)[0, 1]) >= _CORRELATION
     # Shuffled, since the file may be sorted by label.
     order = np.lexsort((np.random.default_rng(0).random(len(keys)), keys))
-    keys, labels = keys[order], targets[order]
-    changes = labels[1:] != labels[:-1]
-    chance = 1 - ((np.bincount(labels) / len(labels)) ** 2).sum()
-    if numeric:
-        # Each class may take one stretch of the column's range.
-        faults, compared = changes.sum() - labels.max(), len(changes)
-    else:
-        alike = keys[1:] == keys[:-1]
-        faults, compared = (changes & alike).sum(), alike.sum()
-    expected = compared * chance
-    return expected >= 8 and compared > len(keys) / 2 and faults <= (1 - _ERRORS_REMOVED) * expected
+    compared = np.full(len(keys) - 1, True) if numeric else np.diff(keys[order]) == 0
+    steps = np.diff(targets[order])[compared]
+    if len(steps) <= len(keys) / 2:
+        return 0.0
+    if targets.dtype.kind == "f":
+        return float(1 - np.mean(steps**2) / (2 * targets.var())) if targets.any() else 0.0
+    # Each class may take one stretch of a number's range.
+    faults = np.count_nonzero(steps) - numeric * targets.max()
+    expected = len(steps) * (1 - ((np.bincount(targets) / len(targets)) ** 2).sum())
+    return float(1 - faults / expected) if expected >= 8 + numeric * 2 * targets.max() else 0.0

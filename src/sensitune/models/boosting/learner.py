@@ -11,7 +11,7 @@ from sensitune.core.predictions import Predictions
 from sensitune.core.task import TaskCoding
 from sensitune.core.types import Array, Params, Rows, State
 from sensitune.data.corpus import Inputs
-from sensitune.data.units import copy_codes, split_units
+from sensitune.data.units import Copies, split_units
 from sensitune.models.boosting.inputs import TreeInputs
 from sensitune.models.boosting.linear_score import PARTS, LinearScore
 from sensitune.models.boosting.params import TREE_PARAMS
@@ -88,8 +88,9 @@ class BoostingLearner(Learner):
         self.seed, self.balance_weights = options.seed, options.balance_weights
         self.targets, self.label_count, self.times = data.targets, len(data.labels), train.times
         self.weights = np.ones(len(train)) if train.weights is None else train.weights
-        self.units = split_units(train)
-        same = np.column_stack([copy_codes(train), data.targets])
+        copies = Copies(train)
+        self.units = split_units(train, copies.originals)
+        same = np.column_stack([copies.equal, data.targets])
         self.copies = np.unique(same, axis=0, return_inverse=True)[1].ravel()
         self.features, self.parsed = Features.start(train.inputs, train.layout)
         if data.test_inputs is not None:

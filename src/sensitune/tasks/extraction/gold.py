@@ -22,7 +22,12 @@ class SpanGold(Gold):
     """A field is scored by value if any gold of it in `source` has one, and otherwise by exact offsets."""
 
     def __init__(
-        self, task: TaskCoding, corpus: Corpus, labels: Sequence[str], source: Sequence[Corpus] = ()
+        self,
+        task: TaskCoding,
+        corpus: Corpus,
+        labels: Sequence[str],
+        source: Sequence[Corpus] = (),
+        originals: Rows | None = None,
     ) -> None:
         self.corpus, self.labels = corpus, tuple(labels)
         self.position = {label: field for field, label in enumerate(self.labels)}
@@ -46,7 +51,7 @@ class SpanGold(Gold):
         self.counts = np.zeros((len(corpus), len(self.labels)), np.int32)
         for (document, field, *_), count in times.items():
             self.counts[document, field] += count
-        super().__init__(task, corpus, labels, self.counts)
+        super().__init__(task, corpus, labels, originals, self.counts)
 
     def number(self, document: int, field: int, start: int | None, end: int | None, value: str) -> int:
         """Return the number of the gold value that a prediction matches, or -1. Equal gold shares one."""

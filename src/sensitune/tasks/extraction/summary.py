@@ -23,6 +23,7 @@ from sensitune.tasks.evaluation import CurveFits, Evaluation, OutOfFold, StudySc
 from sensitune.tasks.extraction.by_field import field_predictions, field_truth
 from sensitune.tasks.extraction.gold import SpanGold, count_outcomes
 from sensitune.tasks.extraction.mistakes import mistakes_by_field, unreachable_gold
+from sensitune.tasks.extraction.unseen import unseen_value_conditions
 
 FIELD_METRICS = ("precision", "recall", "f1", "accuracy")
 AUTOMATION_POINTS = 20
@@ -56,7 +57,7 @@ def add_fields(
     summary["fields"] = fields
     summary["findings"] += unreachable_gold(train, test)
     if tested is not None:
-        _add_test_results(summary, test, tested, scoring)
+        _add_test_results(summary, train, test, tested, scoring)
     if evaluation.out_of_fold is not None:
         _add_searches(summary, evaluation, evaluation.out_of_fold, scoring.search)
     if evaluation.curve is not None:
@@ -118,7 +119,11 @@ class _TrainingScores:
 
 
 def _add_test_results(
-    summary: Summary, gold: SpanGold, predictions: SpanPredictions, study_scoring: StudyScoring
+    summary: Summary,
+    train: SpanGold,
+    gold: SpanGold,
+    predictions: SpanPredictions,
+    study_scoring: StudyScoring,
 ) -> None:
     truth, scoring = gold.truth, study_scoring.curve
     hits, owners, confidences = gold.hits(predictions), predictions.owners, predictions.confidences
@@ -137,6 +142,17 @@ def _add_test_results(
         field["ceiling"] = _share_findable(gold.unfindable[number], field["test"])
         field["errors"] = mistakes[label]
         field["automation"] = automation_curve(own_truth, owners[own], confidences[own], hits[own], scoring)
+    for condition, rows in unseen_value_conditions(train, gold, tallies, scoring):
+        number = gold.position[condition["column"]]
+        own = (predictions.fields == number) & np.isin(owners, rows)
+        condition["automation"] = automation_curve(
+            field_truth(truth, number).take(rows),
+            np.searchsorted(rows, owners[own]),
+            confidences[own],
+            hits[own],
+            scoring,
+        )
+        summary["conditions"].append(condition)
 
 
 def _add_searches(summary: Summary, evaluation: Evaluation, out_of_fold: OutOfFold, scoring: Scoring) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from sensitune.core.spans import Span, SpanPredictions
 from sensitune.core.summary import Finding, Summary
 from sensitune.core.trial import Trial
-from sensitune.core.types import Array, Params, State
+from sensitune.core.types import Array, Params, Rows, State
 from sensitune.data.corpus import Corpus
 from sensitune.stats.inputs import Scoring
 from sensitune.tasks.base import Task
@@ -27,8 +27,14 @@ class Extraction(Task):
     def strata(self, targets: Array) -> Array:
         return rarest_label(targets)
 
-    def gold(self, corpus: Corpus, labels: Sequence[Any], source: Sequence[Corpus] = ()) -> SpanGold:
-        return SpanGold(self, corpus, labels, source)
+    def gold(
+        self,
+        corpus: Corpus,
+        labels: Sequence[Any],
+        source: Sequence[Corpus] = (),
+        originals: Rows | None = None,
+    ) -> SpanGold:
+        return SpanGold(self, corpus, labels, source, originals)
 
     def gold_findings(self, train: Any, test: Any) -> list[Finding]:
         from sensitune.tasks.extraction.mistakes import unreachable_gold
