@@ -1,102 +1,177 @@
-"""Forecasts from a part of each corpus, beside the score that the whole of it really gets."""
+"""Judges forecasts, verdicts and the curve's intervals by what more of a public corpus really brings."""
 
 import argparse
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.calibration.cells import holds, print_table
-from benchmarks.processes import corpora_folder
-from sensitune.api.analyses import execute, read_files
-from sensitune.core.summary import Summary
-from sensitune.study.config import Config
-from sensitune.study.splits import with_test_set
-from sensitune.study.study import Analysis, Study
-from sensitune.tasks.data_split import DataSplit
-
-# The training file, the test file if there is one, and what must be said about them.
-CORPORA = {
-    "banking77": ("banking77/train.csv", "banking77/test.csv", {}),
-    "bbc_news": ("bbc_news", None, {}),
-    "sms_spam": ("sms_spam/SMSSpamCollection", None, {}),
-    "waimai": ("waimai/waimai_10k.csv", None, {}),
-    "goemotions": ("goemotions/train.jsonl", "goemotions/test.jsonl", {}),
-    "adult": ("adult/adult.data", "adult/adult.test", {}),
-    "bank_marketing": ("bank_marketing/bank-additional.csv", None, {"label": "y"}),
-    "california_housing": ("california_housing/housing.csv", None, {"label": "median_house_value"}),
-    "restaurants8k": ("restaurants8k/train.jsonl", "restaurants8k/test.jsonl", {}),
-    "sroie": ("sroie/train.jsonl", "sroie/test.jsonl", {}),
-}
-TEXTS = list(CORPORA)[:4]
-# In points, or for a loss in percent of today's. The last four are shares of the draws.
-HEADER = ["today", "real gain", "miss", "bias", "width", "score held", "gain held", "helps", "plateau"]
+from benchmarks.calibration.cells import Rate, holds, print_table
+from benchmarks.real_curves import CORPORA, RealCurve, Sampler
+from sensitune.stats.growth.advice import decide
+from sensitune.stats.growth.forecast import PRIORS, Forecaster, Prior
+from sensitune.stats.growth.points import MeasuredCurve
 
 
-def draws(name: str, analysis: Analysis, seeds: range, most: int | None, **changes: Any) -> np.ndarray:
-    """A row for each random quarter. Without a test file each draw holds out its own test set."""
-    train, test, options = CORPORA[name]
-    root, settings = corpora_folder(), {**options, **changes, "keep_models": "none"}
-    read = DataSplit(*read_files(root / train, test and root / test, Config.from_layers(settings)))
+class Cell(NamedTuple):
+    """A sample's size, or None for a quarter of the corpus, and how its curve is drawn."""
 
-    def summary(analysis: Analysis, sets: DataSplit, rows: np.ndarray, **own: int) -> Summary:
-        chosen = Config.from_layers(settings, own)
-        return execute(
-            Study.prepare(analysis, chosen, sets.train.take(np.sort(rows)), sets.test), None, False
-        ).summary
-
-    found, whole = [], None
-    for seed in seeds:
-        sets = with_test_set(read, seed)
-        rows = np.random.default_rng(seed).permutation(len(sets.train))[:most]
-        if whole is None or not test or most:
-            whole = summary("tune" if analysis == "run" else analysis, sets, rows, experiments=1, steps=1)
-        part = summary(analysis, sets, rows[: len(rows) // 4], seed=seed)
-        found.append(judged(part, whole["test"][whole["metric"]]["value"]))
-    return np.array(found)
+    size: int | None
+    tested: bool = False
+    tuned: bool = False
 
 
-def judged(part: Summary, actual: float) -> list[float]:
-    curve = part["dataset"]
-    now, forecast = curve["steps"][0]["score"]["value"], curve["forecast"][1]
-    score, point = forecast["score"], 0.01 * (1 if part["greater_is_better"] else now)
-    miss = score["value"] - actual
-    amounts = np.array([now, actual - now, abs(miss), miss, score["high"] - score["low"]]) / point
-    verdicts = (curve["verdict"] == verdict for verdict in ("more_data_helps", "plateau"))
-    return [*amounts, holds(score, actual), holds(forecast["gain"], actual - now), *verdicts]
+# A family, its corpora, the cells of each, and the draws of each cell.
+Plan = list[tuple[str, list[str], list[Cell], int]]
+
+QUARTER = Cell(None, tested=True)
+FEW = [Cell(200, tested=True), QUARTER, Cell(500)]
+TABLES = [name for name, (kind, *_) in CORPORA.items() if kind == "tables"]
+TEXTS = [name for name, (kind, *_) in CORPORA.items() if kind in ("texts", "short posts")]
+FORECASTS: Plan = [
+    ("linear", TEXTS + TABLES, [*FEW, Cell(200), Cell(1000), Cell(2000)], 10),
+    ("linear", ["restaurants8k", "wnut17"], [Cell(100), Cell(400, tested=True)], 3),
+    ("linear", ["sroie"], [QUARTER], 3),
+    ("boosting", TABLES, FEW, 5),
+    *((family, ["banking77", "sms_spam", "goemotions"], FEW, 6) for family in ("characters", "embeddings")),
+    *((family, ["tweet_irony"], FEW, 6) for family in ("characters", "embeddings")),
+]
+SHORT_POSTS: Plan = [
+    (family, ["tweet_irony"], [QUARTER], 30) for family in ("linear", "characters", "embeddings")
+]
+INTERVALS: Plan = [
+    (
+        "linear",
+        ["banking77", "waimai", "sms_spam", "adult", "california_housing"],
+        [Cell(1000), Cell(2000)],
+        50,
+    ),
+    ("linear", ["tweet_irony"], [Cell(1000)], 50),
+    ("linear", ["waimai", "tweet_irony"], [Cell(500, tuned=True)], 40),
+]
+# The exponents, as offsets from the shipped one, and the midway drops among which a prior is fitted.
+GRID = list(product((-0.1, -0.05, 0, 0.05, 0.1), (0.2, 0.3, 0.4, 0.5, 0.6)))
+# Amounts are in points. A verdict is wrong if twice the labels gained nothing, or more than a point.
+HEADER = ["curves", "real gain", "miss", "bias", "width", "gain held", "score held"]
+HEADER += ["helps", "wrongly", "plateau", "wrongly"]
+FORMATS = ["+.1f", ".1f", "+.1f", ".1f", ".0%", ".0%", ".0%", ".1%", ".0%", ".1%"]
+
+Case = tuple[RealCurve, MeasuredCurve]
 
 
-def table_row(name: str, found: np.ndarray) -> list[str]:
-    means = found.mean(axis=0)
-    formats = [".1f", "+.1f", ".2f", "+.2f", ".1f", *[".0%"] * 4]
-    return [name, *map(format, means, formats)]
+def cases(plan: Plan, options: argparse.Namespace) -> Iterator[Case]:
+    for family, corpora, cells, draws in plan:
+        for corpus in corpora:
+            if corpus in (options.corpora or CORPORA) and options.family in (None, family):
+                sampler = Sampler(corpus, family, options.cache)
+                for (size, tested, tuned), seed in product(cells, range(options.draws or draws)):
+                    real = sampler.draw(size, seed, tested=tested, tuned=tuned)
+                    yield real, real.measured()
+
+
+def fitted_priors(known: list[Case]) -> dict[tuple[str, str | None], Prior]:
+    """Fit each kind of prior with each corpus left out, and with None left out.
+
+    A fit has the least miss as a share of each corpus's gains. With no other corpus, it is the shipped prior.
+    """
+    priors = {}
+    for capacity, shipped in PRIORS.items():
+        grid = [
+            shipped._replace(exponent=shipped.exponent + offset, midway_drop=drop) for offset, drop in GRID
+        ]
+        misses, gains = defaultdict(list), defaultdict(list)
+        for real, measured in known:
+            if real.curve.capacity == capacity and measured.learned:
+                forecasters = (Forecaster(measured, prior) for prior in grid)
+                misses[real.corpus].append(
+                    [one.expected(4) - one.expected(1) - real.gain(4) for one in forecasters]
+                )
+                gains[real.corpus].append(real.gain(4))
+        losses = {
+            name: np.abs(own).mean(axis=0) / (0.1 + np.mean(gains[name])) for name, own in misses.items()
+        }
+        for left_out in (None, *CORPORA):
+            others = [loss for name, loss in losses.items() if name != left_out]
+            priors[capacity, left_out] = grid[np.sum(others, axis=0).argmin()] if others else shipped
+    return priors
+
+
+def judged(real: RealCurve, measured: MeasuredCurve, prior: Prior) -> list[float]:
+    forecaster = Forecaster(measured, prior)
+    forecast, verdict = forecaster.at(4), decide(measured, forecaster.at(2)["gain"], 0.01, at_least=False)
+    gain, helps, plateau = forecast["gain"], verdict == "more_data_helps", verdict == "plateau"
+    miss = gain["value"] - real.gain(4)
+    amounts = 100 * np.array([real.gain(4), abs(miss), miss, gain["high"] - gain["low"]])
+    held = holds(gain, real.gain(4)), holds(forecast["score"], real.outcomes[4])
+    return [*amounts, *held, helps, helps and real.gain(2) <= 0, plateau, plateau and real.gain(2) > 0.01]
+
+
+def print_means(title: str, rows: Iterable[tuple[str, list[float]]]) -> None:
+    groups = defaultdict(list)
+    for name, row in rows:
+        groups[name].append(row)
+    means = ([name, len(own), *map(format, np.mean(own, axis=0), FORMATS)] for name, own in groups.items())
+    print_table([title, *HEADER], means)
+
+
+def size_band(size: int) -> str:
+    return "100 to 200" if size <= 200 else "400 to 999" if size < 1000 else "1,000 to 3,000"
+
+
+def report_forecasts(options: argparse.Namespace) -> None:
+    known = [case for case in cases(FORECASTS, options) if case[0].outcomes]
+    priors = fitted_priors(known)
+    for capacity in sorted({real.curve.capacity for real, _ in known}):
+        print(f"{capacity}: fitted to all the corpora, {priors[capacity, None]}")
+
+    def rows(chosen: Iterable[Case]) -> list[tuple[RealCurve, list[float]]]:
+        return [
+            (real, judged(real, curve, priors[real.curve.capacity, real.corpus])) for real, curve in chosen
+        ]
+
+    found = rows(known)
+    print_means("", (("all", row) for _, row in found))
+    by_size = sorted(found, key=lambda pair: pair[0].size)
+    print_means("labels", ((size_band(real.size), row) for real, row in by_size))
+    print_means("test set", (("given" if real.tested else "none", row) for real, row in found))
+    for title in ("kind", "family", "corpus"):
+        print_means(title, ((getattr(real, title), row) for real, row in found))
+    print_means(
+        "a quarter of tweet_irony", ((real.family, row) for real, row in rows(cases(SHORT_POSTS, options)))
+    )
+
+
+def report_intervals(options: argparse.Namespace) -> None:
+    """With no test set: how often the intervals hold what the curve's own models score on the unused rows."""
+    groups = defaultdict(list)
+    for real, measured in cases(INTERVALS, options):
+        (full, half), last = real.true_scores, measured.last_doubling
+        row = last["high"] - last["low"], holds(last, full - half), holds(measured.score(measured.full), full)
+        groups[real.corpus + ", tuned" * real.tuned, f"{real.size:,}"].append(row)
+    groups["all", ""] = [row for own in groups.values() for row in own]
+    columns = {name: list(zip(*own, strict=True)) for name, own in groups.items()}
+    print_table(
+        ["corpus", "labels", "last doubling's width", "last doubling held", "score held"],
+        (
+            [*name, f"{100 * np.mean(widths):.1f}", *map(Rate.of, held)]
+            for name, (widths, *held) in columns.items()
+        ),
+    )
 
 
 def main() -> None:
+    parts = {"forecasts": report_forecasts, "intervals": report_intervals}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.forecast", description=__doc__)
-    parser.add_argument(
-        "corpora", nargs="*", metavar="CORPUS", help=f"of {', '.join(CORPORA)}", default=TEXTS
-    )
-    parser.add_argument("--analysis", choices=["dataset", "run"], default="dataset")
-    parser.add_argument("--draws", type=int, default=20)
-    parser.add_argument("--most", type=int, help="training documents that count as the whole")
-    parser.add_argument("--metric")
-    parser.add_argument("--experiments", type=int)
+    parser.add_argument("corpora", nargs="*", metavar="CORPUS", help=f"of {', '.join(CORPORA)}")
+    parser.add_argument("--part", choices=parts, default="forecasts")
+    parser.add_argument("--family")
+    parser.add_argument("--draws", type=int, help="samples of each size")
+    parser.add_argument("--cache", type=Path, help="a folder of your own that keeps the curves between calls")
     options = parser.parse_args()
-    # The forecast's constants were chosen on lower seeds.
-    seeds, changes = (
-        range(100, 100 + options.draws),
-        {"metric": options.metric, "experiments": options.experiments},
-    )
-
-    def rows() -> Iterator[list[str]]:
-        found = []
-        for name in options.corpora:
-            found.append(draws(name, options.analysis, seeds, options.most, **changes))
-            yield table_row(name, found[-1])
-        yield table_row("all", np.vstack(found))
-
-    print_table(["corpus", *HEADER], rows())
+    parts[options.part](options)
 
 
 if __name__ == "__main__":

@@ -50,7 +50,12 @@ def curve(
     steps = [measured(share) for share in ((1, 0.95, 0.9) if experiments > 1 else (1,))]
     ladder = [measured(share) for share in ((0.7, 0.5, 0.25, 0.125) if experiments > 1 else (0.5, 0.25))]
     truth = Truth(TASKS["classification"], (0, 1), gold)
-    return summarise_curve(truth, Curve(steps, ladder), Scoring("accuracy"), Questions())
+    return summarise_curve(
+        truth,
+        Curve(steps, ladder),
+        Scoring("accuracy"),
+        Questions(),
+    )
 
 
 def curve_rates(draws: int, size: int, experiments: int = 5) -> Iterator[tuple[str, Rate]]:

@@ -47,7 +47,8 @@ def test_a_wider_study_fits_only_what_is_new(files):
     again = summary_of(*command, "--param", "cost=1,4", "--experiments", 2)
     assert again["fits"] == {"run": 0, "reused": first["fits"]["run"], "failed": 0}
     assert statistics(again) == statistics(first)
-    assert summary_of(*command, "--param", "cost=1,4", "--experiments", 3)["fits"]["run"] == 6
+    # The third experiment holds out other rows, so it has its own full set too.
+    assert summary_of(*command, "--param", "cost=1,4", "--experiments", 3)["fits"]["run"] == 7
     assert summary_of(*command, "--param", "cost=0.0001,1,4", "--experiments", 3)["fits"]["run"] == 5
     assert summary_of(*command, "--param", "cost=0.0001,1,4", "--experiments", 3)["fits"]["run"] == 0
 

@@ -33,7 +33,7 @@ def test_it_loads_and_its_report_is_made_again(run):
     stored = library.load(run)
     assert len(stored.frame("hyperparameters")) == 2
     assert stored.plot().data
-    assert "Best settings" in repr(stored)
+    assert "Cross-validated" in repr(stored) and "more data" in repr(stored).lower()
     assert plain_scores(summary_of("report", run)) == pytest.approx(plain_scores(stored.summary))
     assert (run / "report.html").exists()
 

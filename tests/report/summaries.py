@@ -46,7 +46,11 @@ def curve(labels=(), size=8000, steps=11, verdict="more_data_helps", shortfall=0
         "ladder": [step(share) for share in (0.7, 0.5, 0.25, 0.125)],
         "forecast": [forecast(2), forecast(4)],
         "band": [forecast(1 + index / 4) for index in range(13)],
+        "scored": 2000,
+        "today": {"size": size, "score": estimate(score(1))},
         "verdict": verdict,
+        "next": forecast(2),
+        "worthwhile": 0.01,
         "beats_chance": True,
         "last_doubling": estimate(score(1) - score(0.5)),
         "classes": [

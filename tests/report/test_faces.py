@@ -82,7 +82,7 @@ def test_the_terminal_summary_is_short_and_keeps_to_a_narrow_window():
 def test_users_text_is_not_markup_in_the_terminal_or_the_notebook(text):
     summary = classification([text, "b"], hyperparameters=search([{text: text}, {text: "b"}]))
     for face in (printed(print_summary, summary), visible(render_notebook(summary))):
-        assert f"Best settings: {text}={text}." in face
+        assert f"uses {text}={text}." in " ".join(face.split())
         assert f'do most for "{text}"' in face
 
 
@@ -203,7 +203,7 @@ def test_equal_values_of_different_types_are_different_candidates():
     summary = classification(hyperparameters=search(space))
     assert render_notebook(summary).count("<td>best") == 1
     answer = decisions(summary)[1]
-    assert answer.answer == "Best settings: max_features=1.0."
+    assert "The saved model uses max_features=1.0." in " ".join(answer.reasons)
     assert "Every other candidate ties with the best." in answer.reasons[1]
     chart = figures(summary)["settings"]
     assert chart["layout"]["xaxis"]["ticktext"] == ["1.0", "1", "True"]

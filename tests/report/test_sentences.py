@@ -27,17 +27,33 @@ def test_the_verdict_comes_first_with_the_forecast_and_its_price():
     assert "Test macro-F1 is 0.850 (0.840 to 0.860)." in said(classification())
 
 
-def test_helps_beside_an_uncertain_gain_tells_the_last_doubling_from_the_next():
-    doubtful = [curve()["forecast"][0] | {"gain": estimate(0.01, 0.02)}]
-    assert "The next is less certain: +0.010 (-0.010 to +0.030)" in with_curve(forecast=doubtful)
-    assert "less certain" not in with_curve()
+def test_the_verdict_of_an_addition_is_about_those_labels_alone():
+    few = curve()["band"][1]
+    changes = {"verdict": "plateau", "worthwhile": 0.05, "next": few}
+    text = with_curve(**changes, add={"labels": 2000, "forecast": few, "cost": 500})
+    assert text.startswith(
+        "Adding 2,000 more labels is unlikely to help. 2,000 more labels, at a price of 500,"
+    )
+    assert "short of the 0.050 that counts as worthwhile. Doubling to 16,000" in text
+
+
+def test_the_positive_class_is_named_wherever_its_metric_is():
+    text = said(classification(metric="recall", positive="spam", test={"recall": estimate(0.5)}))
+    assert text.count("recall") == text.count('recall for "spam"') >= 3
+
+
+def test_no_winner_is_headlined_when_all_candidates_tie():
+    tied = [row | {"tied_with_best": True} for row in search(grid())["candidates"]]
+    text = with_search(candidates=tied, edges=[{"setting": "cost", "side": "high", "try_values": [64.0]}])
+    assert "The settings make no clear difference." in text and "The saved model uses cost=1" in text
+    assert not any(claim in text for claim in ("Best settings", "matters much", "Try cost"))
 
 
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
-        ({"verdict": "plateau"}, "should bring +0.037 at best"),
-        ({"verdict": "undecided"}, "might raise"),
+        ({"verdict": "plateau"}, "which is short of the 0.010 that counts as worthwhile"),
+        ({"verdict": "undecided"}, "may or may not reach the 0.010"),
         ({"verdict": "undecided", "beats_chance": False}, "not clearly better than guessing"),
     ],
 )
@@ -55,11 +71,11 @@ def test_a_model_that_guesses_gets_no_forecast_and_no_advice_on_ranges():
     assert "Try cost" not in with_search(edges=edges, beats_chance=False)
 
 
-def test_a_loss_is_lowered_and_its_best_case_is_the_low_end():
+def test_a_loss_is_lowered():
     falling = curve(shortfall=-0.12, verdict="plateau")
     text = said(classification(metric="log_loss", greater_is_better=False, dataset=falling))
-    assert "should lower log loss only from 1.090 to about 1.058" in text
-    assert "should bring -0.037 at best" in text
+    assert "should lower log loss from 1.090 to about 1.058" in text
+    assert "a change of -0.032 (-0.037 to -0.027)" in text
 
 
 @pytest.mark.parametrize(

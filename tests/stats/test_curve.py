@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from benchmarks.calibration.populations import classes, fields, numbers, scored, tags
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.stats.curve import summarise_curve
+from sensitune.stats.growth.forecast import PRIORS, Forecaster
+from sensitune.stats.growth.points import MeasuredCurve
 from sensitune.stats.inputs import Curve, Measurement, Questions, Scoring
 from sensitune.stats.metrics import named_metrics
 from sensitune.stats.scores import estimate
@@ -24,8 +28,8 @@ def curve_of(model, steps=(1000, 950, 900), ladder=(700, 500, 250, 125), experim
 
 
 def accuracy(share):
-    """Exactly the law that is fitted."""
-    return 1 / (1 + np.exp(-3 + 1.2 * share**-0.3))
+    """Exactly the law that is fitted, with the exponent that is usual at this score."""
+    return 1 / (1 + np.exp(-3.6 + 1.8 * share**-0.2))
 
 
 def rising(**questions):
@@ -54,6 +58,11 @@ def test_a_curve_that_clearly_levels_off_overrules_the_usual_exponent():
     assert forecast["score"]["value"] == pytest.approx(levelling(4), abs=0.005)
 
 
+def test_a_steep_curve_that_has_hit_a_ceiling_is_a_plateau():
+    curve = curve_of(lambda share: with_accuracy(TRUTH, 0.9 - 0.6 * np.exp(-10 * share), LUCK))
+    assert summarise_curve(TRUTH, curve, Scoring("accuracy"), Questions())["verdict"] == "plateau"
+
+
 def test_sizes_close_together_give_no_forecast():
     curve = curve_of(lambda share: with_accuracy(TRUTH, accuracy(share), LUCK), ladder=(800,))
     summary = summarise_curve(TRUTH, curve, Scoring("accuracy"), Questions(target=0.9))
@@ -71,10 +80,53 @@ def test_a_few_perfect_documents_promise_little_however_many_values_they_hold():
 
     perfect = summary(0)
     lows = [each["steps"][0]["score"]["low"] for each in (perfect, summary(1), summary(3))]
-    assert 0.75 < lows[0] < lows[1] < lows[2] < 0.98
+    assert 0.8 > lows[0] > lows[1] > lows[2] > 0.74
     assert perfect["verdict"] == "undecided"
     assert perfect["steps"][1]["change"] == {"value": 0, "low": 0, "high": 0}
-    assert perfect["forecast"][1]["gain"]["high"] <= 1 - lows[0]
+    assert perfect["forecast"][1]["gain"]["high"] == perfect["ladder"][0]["change"]["high"] == 0
+    assert perfect["forecast"][1]["score"]["low"] == pytest.approx(lows[0])
+
+
+@pytest.mark.parametrize(
+    ("questions", "verdict"),
+    [
+        ({}, "more_data_helps"),
+        ({"worthwhile": 0.05}, "plateau"),
+        ({"worthwhile": 0.029}, "undecided"),
+        ({"add": 20}, "plateau"),
+        ({"add": 3000, "worthwhile": 0.029}, "more_data_helps"),
+        ({"add": 10**6}, "more_data_helps"),
+        ({"add": 10**6, "worthwhile": 0.1}, "undecided"),
+    ],
+)
+def test_the_verdict_weighs_the_next_labels_against_the_worthwhile_gain(questions, verdict):
+    assert accuracy(2) - accuracy(1) == pytest.approx(0.026, abs=0.001)
+    assert rising(**questions)["verdict"] == verdict
+
+
+def test_forecasts_count_from_the_labels_owned():
+    curve = replace(curve_of(lambda share: with_accuracy(TRUTH, accuracy(share), LUCK)), owned=1250)
+    summary = summarise_curve(TRUTH, curve, Scoring("accuracy"), Questions(add=3750, target=accuracy(2.5)))
+    today, (doubled, fourfold) = summary["today"], summary["forecast"]
+    assert (today["size"], doubled["size"], fourfold["size"]) == (1250, 2500, 5000)
+    assert today["score"]["value"] == pytest.approx(accuracy(1.25), abs=0.001)
+    assert doubled["gain"]["value"] == pytest.approx(accuracy(2.5) - accuracy(1.25), abs=0.001)
+    assert summary["add"]["forecast"] == fourfold
+    assert summary["target"]["labels"]["value"] == pytest.approx(1250, rel=0.1)
+
+
+def test_the_forecasts_distribution_gives_the_chance_of_a_target():
+    curve = curve_of(lambda share: with_accuracy(TRUTH, accuracy(share), LUCK))
+    forecaster = Forecaster(MeasuredCurve(TRUTH, curve, Scoring("accuracy")), PRIORS["unknown"])
+    chances = [np.mean(forecaster.futures(factor).scores >= accuracy(2)) for factor in (1, 2, 4)]
+    assert chances == pytest.approx([0, 0.5, 1], abs=0.1)
+
+
+def test_a_class_with_a_few_scored_documents_is_given_no_gain():
+    truth = truth_of(np.where(np.arange(4000) < 2, 4, TRUTH.values), 5)
+    curve = curve_of(lambda share: with_accuracy(truth, accuracy(share), LUCK))
+    *common, rare = summarise_curve(truth, curve, Scoring("f1_macro"), Questions())["classes"]
+    assert (rare["label"], rare["gain"]) == (4, None) and all(each["gain"] for each in common)
 
 
 def test_the_full_set_agrees_with_its_plain_estimate_everywhere():

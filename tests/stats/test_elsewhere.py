@@ -41,7 +41,7 @@ def scores(summary):
 
 def test_scores_are_scikit_learns_and_the_curve_is_read():
     frame = wide()
-    summary = curve_from_predictions(frame, add=500, target=0.85, label_cost=2).summary
+    summary = curve_from_predictions(frame, add=2000, target=0.85, label_cost=0.5).summary
     assert_well_formed(summary)
     expected = [metrics.f1_score(frame["label"], frame[size], average="macro") for size in SIZES]
     assert scores(summary) == pytest.approx(expected)

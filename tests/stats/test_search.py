@@ -174,10 +174,22 @@ def test_a_winner_on_the_edge_gets_a_range_to_try(values, best, expected):
 
 @pytest.mark.parametrize(
     ("train", "held_out", "fit"),
-    [(1.0, 0.8, "overfitting"), (0.71, 0.7, "underfitting"), (0.98, 0.97, "balanced"), (None, 0.9, None)],
+    [(1.0, 0.8, None), (0.71, 0.7, "underfitting"), (0.98, 0.97, "balanced"), (None, 0.9, None)],
 )
 def test_fit(train, held_out, fit):
     assert summary_of([{}], lambda: held_out, train)["fit"] == fit
+
+
+@pytest.mark.parametrize(
+    ("trained", "fit"), [((0.95, 1.0), "overfitting"), ((1.0, 0.95), None), ((1.0, 1.0), None)]
+)
+def test_overfitting_is_named_only_where_a_looser_fit_did_better(trained, fit):
+    truth, luck = truth_of(np.arange(1000) % 2), np.random.default_rng(0).random(1000)
+    trials = [
+        PooledTrial({"k": k}, with_accuracy(truth, score, luck), trained[k])
+        for k, score in enumerate((0.8, 0.7))
+    ]
+    assert summarise_search(truth, trials, Scoring("accuracy"))["fit"] == fit
 
 
 def error_rate(gold, said):

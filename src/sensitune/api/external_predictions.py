@@ -50,7 +50,7 @@ def curve_from_predictions(predictions: Any, **settings: Any) -> Result:
             and `experiment` tells repeats at one size apart. For `roc_auc`, `average_precision` and
             `log_loss` there must be two classes, and a prediction is the positive label's score.
         **settings: `label`, `text` and `group`, which name columns; `task`, `sheet`, `encoding` and `seed`;
-            and those of the statistics, such as `metric`, `confidence`, `add`, `target` and `label_cost`.
+            and those of the statistics, such as `metric`, `confidence`, `add`, `target` and `worthwhile`.
     """
     config = Config.from_layers(settings)
     for name in settings.keys() - {*OF_READING, *OF_STATISTICS}:
@@ -61,7 +61,8 @@ def curve_from_predictions(predictions: Any, **settings: Any) -> Result:
     as_given = metric.needs == "values"
     answers, models, findings = _answers(external) if as_given else _scores(external, metric, config.positive)
     truth = answers.truth
-    scoring = resolve_scoring(config, truth)
+    # Scores are those of the later label, unless the user names another.
+    scoring = resolve_scoring(config, truth, infer_positive=as_given)
     measured = [
         Measurement(experiment, size, model)
         for (size, experiment), model in zip(external.answers, models, strict=True)

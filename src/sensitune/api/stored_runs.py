@@ -24,6 +24,7 @@ OF_STATISTICS = (
     "add",
     "target",
     "label_cost",
+    "worthwhile",
     "examples",
 )
 

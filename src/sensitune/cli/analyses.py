@@ -60,6 +60,7 @@ def analyse(
     add: o.Add = None,
     target: o.Target = None,
     label_cost: o.LabelCost = None,
+    worthwhile: o.Worthwhile = None,
     metric: o.Metric = None,
     positive: o.Positive = None,
     confidence: o.Confidence = None,

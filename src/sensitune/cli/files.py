@@ -64,6 +64,7 @@ def curve(
     add: o.Add = None,
     target: o.Target = None,
     label_cost: o.LabelCost = None,
+    worthwhile: o.Worthwhile = None,
     examples: o.Examples = None,
     seed: o.Seed = None,
 ) -> None:

@@ -90,6 +90,9 @@ Add = Annotated[int | None, _option(CURVE, "Forecast the score with this many mo
 # As text, so that the settings can say how to write them.
 Target = Annotated[str | None, _option(CURVE, "Forecast the labels needed for this score.", value="SCORE")]
 LabelCost = Annotated[str | None, _option(CURVE, "The price of one label.", value="PRICE")]
+Worthwhile = Annotated[
+    str | None, _option(CURVE, "The smallest gain that counts as help.", value="GAIN", default="one point")
+]
 
 Metric = Annotated[
     str | None,

@@ -54,6 +54,7 @@ def report(
     add: o.Add = None,
     target: o.Target = None,
     label_cost: o.LabelCost = None,
+    worthwhile: o.Worthwhile = None,
 ) -> None:
     """Recompute a run's answers with another metric, confidence or question. Fits nothing."""
     from sensitune.api.stored_runs import recompute

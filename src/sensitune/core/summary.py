@@ -117,7 +117,16 @@ class Step(TypedDict):
     experiments: list[ExperimentScore]
 
 
+class Today(TypedDict):
+    """The labels that the user owns, and the score to expect from a model of them all."""
+
+    size: int
+    score: Estimate
+
+
 class Forecast(TypedDict):
+    """The score at `factor` times the labels owned, and its gain over today's."""
+
     factor: float
     size: int
     score: Estimate
@@ -149,6 +158,7 @@ class LabelOutlook(TypedDict):
     precision: float | None
     recall: float | None
     f1: Estimate
+    # None where too few documents of the class were scored to tell.
     gain: Estimate | None
 
 
@@ -169,6 +179,12 @@ class CurveSummary(TypedDict):
     add: Addition | None
     target: Target | None
     label_cost: float | None
+    today: Today
+    # The forecast that the verdict is about, and the smallest gain that counts as help.
+    next: Forecast | None
+    worthwhile: float | None
+    # How many documents the curve was scored on.
+    scored: int
     params: NotRequired[dict[str, Any]]
 
 
@@ -321,6 +337,8 @@ class Summary(TypedDict):
     findings: list[Finding]
     settings: dict[str, Any]
     versions: dict[str, str]
+    # The class that `metric` is about, if it is about one.
+    positive: NotRequired[Any]
     hyperparameters: NotRequired[SearchSummary]
     dataset: NotRequired[CurveSummary]
     # Extraction only: each field, and the ceiling and the automation curve over all fields.

@@ -1,21 +1,25 @@
 """Puts the learning curve into sentences: whether to label more, how much, and what."""
 
-from sensitune.core.summary import Addition, CurveSummary, Estimate, Summary, Target
-from sensitune.report.queries import above_zero, excludes_zero, forecast_at, label_gains
+from sensitune.core.summary import Addition, CurveSummary, Estimate, Forecast, Summary, Target
+from sensitune.report.queries import above_zero, forecast_at, label_gains, next_labels
 from sensitune.report.wording import Wording, counted, listed, shorten
 
-_VERDICTS = {
-    "more_data_helps": "More data helps.",
-    "plateau": "More data is unlikely to help.",
-    "undecided": "It is not clear whether more data helps.",
-}
 _NAMED_LABELS = 3
 # A field with fewer test values than this is not named as the place to label.
 _MIN_TEST_VALUES = 20
 
 
 def verdict(curve: CurveSummary) -> str:
-    return _VERDICTS[curve["verdict"]]
+    """State the verdict. One that is about `--add` says nothing against a larger number of labels."""
+    if curve["verdict"] == "more_data_helps":
+        return "More data helps."
+    if curve["add"] is None or not curve["beats_chance"]:
+        unclear = "It is not clear whether more data helps."
+        return "More data is unlikely to help." if curve["verdict"] == "plateau" else unclear
+    adding = counted(curve["add"]["labels"], "more label")
+    if curve["verdict"] == "plateau":
+        return f"Adding {adding} is unlikely to help."
+    return f"It is not clear whether adding {adding} helps."
 
 
 def reasons(summary: Summary, words: Wording) -> list[str]:
@@ -27,14 +31,15 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
             "Before buying more labels, check that the labels follow from the inputs and that the test set "
             "is large enough.",
         ]
-    sentences = [_outlook(curve, words), _evidence(curve, words)]
-    if (
-        curve["steps"][0]["score"]["value"] == int(words.greater_is_better)
-        and curve["verdict"] == "undecided"
-    ):
-        sentences = [f"Test {words.metric} is already perfect, so only a larger test set could show a gain."]
-    if curve["add"]:
-        sentences.append(_addition(curve["add"], words))
+    ahead, doubled = next_labels(curve), forecast_at(curve, 2)
+    sentences = [_beyond_forecast(curve["add"])]
+    if ahead is None or doubled is None:
+        sentences.append("There are too few measurements to forecast from.")
+    else:
+        sentences += [_outlook(ahead, curve, words), _worth(ahead, summary, words)]
+        if ahead["size"] != doubled["size"]:
+            sentences.append(_outlook(doubled, curve, words))
+        sentences.append(_measured(curve, words))
     if curve["target"]:
         sentences.append(_target(curve["target"], curve, words))
     sentences.append(_labels_to_collect(summary, words))
@@ -45,56 +50,69 @@ def _money(amount: float) -> str:
     return f"{amount:,.0f}" if amount >= 100 or amount == round(amount) else f"{amount:,.2f}"
 
 
-def _outlook(curve: CurveSummary, words: Wording) -> str:
-    """Say what doubling the data should bring."""
-    doubled, full = forecast_at(curve, 2), curve["steps"][0]
-    if doubled is None:
-        return "There are too few measurements to forecast from."
-    now, then = words.numbers.number(full["score"]["value"]), words.numbers.estimate(doubled["score"])
-    price = ""
+def _outlook(ahead: Forecast, curve: CurveSummary, words: Wording) -> str:
+    """Say what score the labels of one forecast should bring, and at what price."""
+    owned = curve["today"]
+    added, size = ahead["size"] - owned["size"], words.items(ahead["size"])
+    step = f"Doubling to {size}" if added == owned["size"] else counted(added, "more label")
     if curve["label_cost"] is not None:
-        price = f", at a price of {_money(curve['label_cost'] * (doubled['size'] - full['size']))},"
-    verb = "might" if curve["verdict"] == "undecided" else "should"
-    doubling = f"Doubling to {words.items(doubled['size'])}{price} {verb}"
-    if now == words.numbers.number(doubled["score"]["value"]):
-        return f"{doubling} leave {words.metric} at about {then}."
-    direction = "raise" if words.greater_is_better else "lower"
-    only = " only" if curve["verdict"] == "plateau" else ""
-    return f"{doubling} {direction} {words.metric}{only} from {now} to about {then}."
+        step += f", at a price of {_money(curve['label_cost'] * added)},"
+    step += " should" if _is_clear(ahead["gain"], words) or curve["verdict"] == "plateau" else " might"
+    now, then = words.numbers.number(owned["score"]["value"]), words.numbers.estimate(ahead["score"])
+    if now == words.numbers.number(ahead["score"]["value"]):
+        return f"{step} leave {words.metric} at about {then}."
+    return (
+        f"{step} {'raise' if words.greater_is_better else 'lower'} {words.metric} from {now} to about {then}."
+    )
 
 
-def _evidence(curve: CurveSummary, words: Wording) -> str:
-    """Say what the last doubling brought, which the verdict rests on, and how sure the next one is."""
-    last, doubled = curve["last_doubling"], forecast_at(curve, 2)
+def _is_clear(gain: Estimate, words: Wording) -> bool:
+    least = gain["low" if words.greater_is_better else "high"]
+    return least is not None and (least > 0 if words.greater_is_better else least < 0)
+
+
+def _worth(ahead: Forecast, summary: Summary, words: Wording) -> str:
+    """Set the gain that the verdict is about against the smallest that is worthwhile."""
+    curve, gain = summary["dataset"], ahead["gain"]
+    change = f"That is a change of {words.numbers.estimate(gain, signed=True)}"
+    worthwhile, most = curve["worthwhile"], gain["high" if words.greater_is_better else "low"]
+    if worthwhile is None or most is None:
+        return f"{change}."
+    shown = words.numbers.number(worthwhile)
+    bar = f"the {shown if shown.strip('0.') else f'{worthwhile:.2g}'} that counts as worthwhile"
+    if curve["verdict"] == "more_data_helps":
+        return f"{change}, which should reach {bar}."
+    if curve["verdict"] == "plateau":
+        return f"{change}, which is short of {bar}."
+    if (most if words.greater_is_better else -most) >= worthwhile:
+        return f"{change}, which may or may not reach {bar}."
+    if curve["add"] and not curve["add"]["forecast"]:
+        return f"{change}."
+    return f"{change}, but {words.items(curve['scored'], 'scored')} cannot show a gain as small as {bar}."
+
+
+def _measured(curve: CurveSummary, words: Wording) -> str:
+    """Say what the forecast rests on."""
+    last, full, owned = curve["last_doubling"], curve["steps"][0], curve["today"]
     if last is None or last["value"] is None:
         return ""
-    past = f"The last doubling changed {words.metric} by {words.numbers.estimate(last, signed=True)}"
-    if curve["verdict"] == "undecided":
-        return (
-            f"{past}, which is no clear gain. Four times the test {words.item}s would about halve that range."
-        )
-    if curve["verdict"] == "more_data_helps" and not excludes_zero(last):
-        past += ", and over the last two doublings the gain is beyond chance"
-    if doubled is None or doubled["gain"]["value"] is None:
-        return f"{past}."
-    gain = doubled["gain"]
-    utmost = gain["high"] if words.greater_is_better else gain["low"]
-    if curve["verdict"] == "plateau" and utmost is not None:
-        return f"{past}. The next should bring {words.numbers.number(utmost, signed=True)} at best."
-    if excludes_zero(gain):
-        return f"{past}."
-    return f"{past}. The next is less certain: {words.numbers.estimate(gain, signed=True)}."
+    change = f"{words.metric} by {words.numbers.estimate(last, signed=True)}"
+    if owned["size"] == full["size"]:
+        return f"The last doubling changed {change}."
+    return (
+        f"Some of your {words.items(owned['size'])} must be held out for scoring, so today's score is a "
+        f"forecast too. Models of {full['size']:,} score {words.numbers.number(full['score']['value'])}, and "
+        f"the last doubling changed {change}."
+    )
 
 
-def _addition(add: Addition, words: Wording) -> str:
-    """Answer `--add`."""
+def _beyond_forecast(add: Addition | None) -> str:
+    """Answer an `--add` that is too large to forecast."""
+    if add is None or add["forecast"] is not None:
+        return ""
+    price = "" if add["cost"] is None else f", at a price of {_money(add['cost'])},"
     labels = counted(add["labels"], "more label")
-    if add["cost"] is not None:
-        labels += f", at a price of {_money(add['cost'])},"
-    forecast = add["forecast"]
-    if forecast is None or forecast["score"]["value"] is None:
-        return f"{labels} would go beyond what this data can forecast. Label some of them, then run again."
-    return f"{labels} should bring {words.metric} to about {words.numbers.estimate(forecast['score'])}."
+    return f"{labels}{price} would go beyond what this data can forecast. Label some of them, then run again."
 
 
 def _target(target: Target, curve: CurveSummary, words: Wording) -> str:
@@ -109,6 +127,9 @@ def _target(target: Target, curve: CurveSummary, words: Wording) -> str:
             if labels and labels["high"] != 0
             else ""
         )
+        owned = curve["today"]["size"]
+        if owned > curve["steps"][0]["size"]:
+            return f"{goal} should be met already by a model of all {words.items(owned)}{doubt}."
         return f"{goal} is already met{doubt}."
     if target["status"] == "out_of_reach":
         return f"{goal} is out of reach within {limit}."
@@ -133,16 +154,21 @@ def _amount(estimate: Estimate, unit: str = "") -> str:
 
 def _labels_to_collect(summary: Summary, words: Wording) -> str:
     """Name the classes or fields that more data should help most."""
-    scarce = {name for name, field in summary.get("fields", {}).items() if field["test"] < _MIN_TEST_VALUES}
+    curve, fields = summary["dataset"], summary.get("fields", {})
+    measured = label_gains(summary)
+    enough = [pair for pair in measured if not fields or fields[pair[0]]["test"] >= _MIN_TEST_VALUES]
     gains = [
         (name, gain)
-        for name, gain in label_gains(summary)
-        if round(gain["value"] or 0, 3) > 0 and name not in scarce
+        for name, gain in enough
+        if round(gain["value"] or 0, 3) > 0
+        and not (fields and fields[name]["dataset"]["verdict"] == "plateau")
     ]
-    if summary["dataset"]["verdict"] != "more_data_helps" or not gains:
+    if curve["verdict"] != "more_data_helps" or not gains or len(enough) < 2:
         return ""
-    top = gains[: _NAMED_LABELS if len(summary["data"]["labels"]) > _NAMED_LABELS else 1]
+    top = gains[: _NAMED_LABELS if len(enough) > _NAMED_LABELS else 1]
     names = listed(f'"{shorten(name, 60)}"' for name, _ in top)
     sure = all(above_zero(gain) for _, gain in top)
     doubt = "" if sure else f", though the gain of a single {words.label} is uncertain"
+    if len(enough) < len(fields or curve["classes"]):
+        doubt += f". Some have too few scored {words.item}s to tell"
     return f"More data should do most for {names}{doubt}."

@@ -17,10 +17,10 @@ from sensitune.core.summary import (
 from sensitune.report.queries import (
     excludes_zero,
     fields_by_gain,
-    forecast_at,
     forecasts,
     has_failed,
     is_winner,
+    next_labels,
     param_formats,
     ranked,
     varied_params,
@@ -117,12 +117,16 @@ def sizes(steps: Sequence[Step], curve: CurveSummary, words: Wording) -> Listing
 
 
 def outlook(curve: CurveSummary, words: Wording) -> Listing:
-    """List the ladder, the full set and the forecasts, smallest first."""
-    numbers, full = words.numbers, curve["steps"][0]
+    """List the ladder, the full set, the labels owned and the forecasts, smallest first."""
+    numbers, full, owned = words.numbers, curve["steps"][0], curve["today"]
+    held_out = owned["size"] > full["size"]
+    # A step's change is from the full set, which is today's only if nothing was held out.
     points: list[tuple[int, str, Estimate, Estimate | None]] = [
-        (step["size"], "", step["score"], step["change"]) for step in reversed(curve["ladder"])
+        (step["size"], "", step["score"], None if held_out else step["change"])
+        for step in [*reversed(curve["ladder"]), *[full] * held_out]
     ]
-    points.append((full["size"], "today", full["score"], None))
+    if forecasts(curve) or not held_out:
+        points.append((owned["size"], "today", owned["score"], None))
     points += [(ahead["size"], "forecast", ahead["score"], ahead["gain"]) for ahead in forecasts(curve)]
     rows = [
         [
@@ -160,7 +164,7 @@ def classes(summary: Summary, words: Wording) -> Listing:
         "Precision",
         "Recall",
         "In training",
-        "In test",
+        "Scored",
     ]
     return Listing(header, rows).without_empty_columns()
 
@@ -217,14 +221,16 @@ def _field_metric(words: Wording) -> str:
 
 
 def field_outlooks(summary: Summary, words: Wording) -> Listing:
-    """List each field's expected gain from twice the data."""
-    rows = []
+    """List each field's expected gain from the labels that the verdict is about."""
+    rows, title = [], "Gain from doubling"
     for name, curve in fields_by_gain(summary):
-        doubled = forecast_at(curve, 2)
-        gain = estimate_cell(words.numbers, doubled["gain"] if doubled else None, signed=True)
-        score = estimate_cell(words.numbers, curve["steps"][0]["score"])
+        ahead, owned = next_labels(curve), curve["today"]
+        if ahead and ahead["factor"] != 2:
+            title = f"Gain from {ahead['size'] - owned['size']:,} more"
+        gain = estimate_cell(words.numbers, ahead["gain"] if ahead else None, signed=True)
+        score = estimate_cell(words.numbers, owned["score"])
         rows.append([Cell(name), score, gain, Cell(_VERDICTS[curve["verdict"]])])
-    return Listing(["Field", capital(_field_metric(words)), "Gain from doubling", "More data"], rows)
+    return Listing(["Field", capital(_field_metric(words)), title, "More data"], rows)
 
 
 def field_scores(summary: Summary) -> Listing:

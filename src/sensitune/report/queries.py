@@ -39,6 +39,17 @@ def forecast_at(curve: CurveSummary, factor: float) -> Forecast | None:
     return next((forecast for forecast in forecasts(curve) if forecast["factor"] == factor), None)
 
 
+def next_labels(curve: CurveSummary) -> Forecast | None:
+    """Return the forecast that the verdict is about."""
+    return curve["next"] if forecasts(curve) else None
+
+
+def all_tie(search: SearchSummary) -> bool:
+    """Return whether several candidates were scored, and the data tells none of them from the best."""
+    ties = [row["tied_with_best"] for row in search["candidates"] if row["rank"] or "estimate" in row]
+    return len(ties) > 1 and (all(ties) or search["importance"] == {})
+
+
 def label_gains(summary: Summary) -> list[tuple[str, Estimate]]:
     """Return the gain expected from twice the data for each field, or else each class, largest first."""
     if summary.get("fields"):

@@ -3,6 +3,7 @@
 from sensitune.core.summary import Edge, SearchSummary, Summary
 from sensitune.report.queries import (
     above_zero,
+    all_tie,
     count_values,
     has_failed,
     is_stopped,
@@ -17,13 +18,13 @@ _NOTABLE_SHARE = 0.1
 
 
 def winner(search: SearchSummary) -> str:
-    """Name the best candidate by the params that were varied."""
-    varied, params = varied_params(search), search["best"]["params"]
-    if not varied:
-        return f"Only one candidate was tried: {params_text(params) or 'the default settings'}."
-    formats = param_formats(search)
-    chosen = {name: formats[name](value) for name, value in params.items() if name in varied}
-    return f"Best settings: {params_text(chosen) or 'the defaults'}."
+    """Name the best candidate by the params that were varied, unless the others are as good."""
+    if not varied_params(search):
+        only = params_text(search["best"]["params"]) or "the default settings"
+        return f"Only one candidate was tried: {only}."
+    return (
+        "The settings make no clear difference." if all_tie(search) else f"Best settings: {_chosen(search)}."
+    )
 
 
 def reasons(summary: Summary, words: Wording) -> list[str]:
@@ -31,15 +32,29 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
     search = summary["hyperparameters"]
     sentences = [_score(search, words)]
     if not search["beats_chance"]:
-        sentences.append("No candidate is clearly better than guessing, so do not rely on this choice.")
-    if len(search["candidates"]) > 1:
-        sentences.append(f"{_importance(search)} {_ties(search)}".strip())
+        doubt = "" if all_tie(search) else ", so do not rely on this choice"
+        sentences.append(f"No candidate is clearly better than guessing{doubt}.")
+    if all_tie(search):
+        tie = "Every other candidate ties with the best."
+        if search["importance"] == {}:
+            tie = "Nothing matters: the differences between the candidates could be chance."
+        sentences += [tie, f"The saved model uses {_chosen(search)}."]
+    elif len(search["candidates"]) > 1:
+        sentences.append(f"{_importance(search)} {_ties(search)}")
     sentences.append(_course(search, words))
     if search["beats_chance"]:
-        sentences += [_edge(edge, search) for edge in search["edges"]]
+        sentences += [_edge(edge, search) for edge in search["edges"] if not all_tie(search)]
         sentences += [_field_params(summary), _fit(search, words)]
     sentences.append(_failures(search))
     return [sentence for sentence in sentences if sentence]
+
+
+def _chosen(search: SearchSummary) -> str:
+    varied, formats = varied_params(search), param_formats(search)
+    chosen = {
+        name: formats[name](value) for name, value in search["best"]["params"].items() if name in varied
+    }
+    return params_text(chosen) or "the defaults"
 
 
 def _score(search: SearchSummary, words: Wording) -> str:
@@ -75,10 +90,8 @@ def _course(search: SearchSummary, words: Wording) -> str:
 
 def _importance(search: SearchSummary) -> str:
     importance = search["importance"]
-    if importance is None:
-        return "Too few candidates ran to say which settings matter."
     if not importance:
-        return "Nothing matters: the differences between the candidates could be chance."
+        return "Too few candidates ran to say which settings matter."
     shares = {name: importance[name]["value"] or 0 for name in varied_params(search) if name in importance}
     notable = {
         name: share
@@ -109,13 +122,8 @@ def _ties(search: SearchSummary) -> str:
     tied = sum(row["tied_with_best"] for row in others)
     if not others:
         return "No other candidate could be scored."
-    if search["importance"] == {} and tied < len(others):
-        # Two tests near their thresholds disagree, and the stricter has spoken.
-        return ""
     if not tied:
         return "No other candidate ties with the best."
-    if tied == len(others):
-        return "Every other candidate ties with the best."
     return f"{tied:,} of the other {len(others):,} candidates {'ties' if tied == 1 else 'tie'} with the best."
 
 
@@ -145,8 +153,8 @@ def _fit(search: SearchSummary, words: Wording) -> str:
     trained = f"{words.numbers.number(best['train_score'])} on its own training data"
     if search["fit"] == "overfitting":
         return (
-            f"The winner overfits, scoring {trained}. That does not flatter the other scores here, which "
-            "come from data it had not seen."
+            f"The winner overfits, scoring {trained}, and candidates that fit more closely do worse: try "
+            "stronger regularisation or a simpler model."
         )
     if search["fit"] == "underfitting":
         return f"The winner scores only {trained}, so it underfits: try a richer model or better features."

@@ -99,9 +99,12 @@ def _curve(summary: Summary, words: Wording) -> Iterator[Subsection]:
     if not (curve := summary.get("dataset")):
         return
     level, steps = confidence_level(summary["confidence"]), curve["steps"]
+    scored = f"all scored on the same test {words.item}s"
+    if curve["scored"] > summary["data"]["test"]:
+        scored = f"each experiment held out another fifth, so that {words.items(curve['scored'])} were scored"
     yield Subsection(
         "Learning curve",
-        f"Models were trained on smaller parts of the data, and all scored on the same test {words.item}s. "
+        f"Models were trained on smaller parts of the data, and {scored}. "
         f"Shading shows {level} confidence intervals. The forecast assumes that new {words.item}s resemble "
         "today's and are labelled with the same care."
         + " Thin lines are the other models, drawn at their distance from the chosen one on the same rows."
@@ -117,7 +120,7 @@ def _curve(summary: Summary, words: Wording) -> Iterator[Subsection]:
     )
     yield Subsection(
         "Every measured size",
-        f"Means over the experiments. The change is from the full set. {_batch_note(summary, 'dataset')}",
+        f"Over all the experiments. The change is from the full set. {_batch_note(summary, 'dataset')}",
         listing=sizes([*steps, *curve["ladder"]], curve, words),
         folded=True,
     )

@@ -56,6 +56,7 @@ def interval_note(confidence: float) -> str:
 def _test_set(summary: Summary, words: Wording) -> str:
     data = summary["data"]
     origin = " that were set aside from the training data before anything else" if data["held_out"] else ""
+    origin += f", so the saved model learned from the other {data['train']:,}" if data["held_out"] else ""
     direction = "" if words.greater_is_better else f" Lower {words.metric} is better."
     return capital(f"measured on {words.items(data['test'], 'test')}{origin}.{direction}")
 

@@ -113,6 +113,9 @@ class NumberFormat:
         """Choose the digits that suit the magnitude of this score."""
         known = [score["value"], score["low"], score["high"]] if score else []
         size = max((abs(number) for number in known if number), default=1.0)
+        if score and score["value"] is not None:
+            # The wild interval of a tiny test set must not cost the score its digits.
+            size = min(size, max(abs(score["value"]), 1))
         magnitude = math.floor(math.log10(size))
         if not -6 <= magnitude <= 11:
             return cls(".3e")
@@ -128,7 +131,15 @@ class NumberFormat:
         return " to ".join(self.number(end, signed=signed) for end in ends)
 
     def interval(self, estimate: Estimate, *, signed: bool = False) -> str:
-        return self.span([estimate["low"], estimate["high"]], signed=signed)
+        low, high = estimate["low"], estimate["high"]
+        if signed and low and high and low * high > 0:
+            # A change that is clear of zero must not look as if it reached it.
+            nearest = min(abs(low), abs(high))
+            if not self.number(nearest).strip("0."):
+                return NumberFormat(f",.{min(-math.floor(math.log10(nearest)), 9)}f").span(
+                    [low, high], signed=True
+                )
+        return self.span([low, high], signed=signed)
 
     def estimate(self, estimate: Estimate, *, signed: bool = False) -> str:
         value, interval = (
@@ -158,8 +169,9 @@ class Wording:
 
     @classmethod
     def of(cls, summary: Summary) -> "Wording":
+        about = f' for "{shorten(plain(summary["positive"]), 30)}"' if "positive" in summary else ""
         return cls(
-            metric=metric_name(summary["metric"]),
+            metric=metric_name(summary["metric"]) + about,
             greater_is_better=summary["greater_is_better"],
             item="document" if summary["data"]["form"] == "text" else "row",
             label={"extraction": "field", "multilabel": "label"}.get(summary["task"], "class"),

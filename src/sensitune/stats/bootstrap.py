@@ -1,6 +1,7 @@
 """Scores any models' predictions on the same resamples of the test set."""
 
 import copy
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -34,6 +35,12 @@ class ResampledScore:
     def recentred(self) -> Array:
         """Return the plain score, followed by the samples shifted so that they average it."""
         return np.append(self.value, self.samples - (self.samples - self.value).mean())
+
+    def widened(self, inflation: float) -> Self:
+        """Return the same score with its variance multiplied, for noise that resampling cannot see."""
+        mean = self.samples.mean()
+        samples = mean + (self.samples - mean) * math.sqrt(inflation)
+        return replace(self, samples=samples, max_size=self.max_size / inflation)
 
     @classmethod
     def mean(cls, parts: Sequence[Self]) -> Self:

@@ -1,21 +1,22 @@
 """Summarises a learning curve: the measured scores, the forecast and the verdict."""
 
 import statistics
+from collections.abc import Sequence
 
 import numpy as np
 
 from sensitune.core.errors import SensituneError
 from sensitune.core.predictions import Truth
 from sensitune.core.summary import CurveSummary, ExperimentScore, Forecast, Step
-from sensitune.stats.bootstrap import Bootstrap
-from sensitune.stats.growth.advice import addition, decide, last_doubling, still_rises, target
+from sensitune.core.types import Array
+from sensitune.stats.bootstrap import Bootstrap, ResampledScore
+from sensitune.stats.growth.advice import addition, decide, target
 from sensitune.stats.growth.classes import label_outlooks
-from sensitune.stats.growth.forecast import MAX_FACTOR, MAX_SMALLEST_SHARE, Forecaster
-from sensitune.stats.growth.points import CurvePoint, measure
-from sensitune.stats.inputs import Curve, Questions, Scoring
-from sensitune.stats.intervals import batch_range, difference_estimate, enclosing, finite, score_estimate
+from sensitune.stats.growth.forecast import MAX_FACTOR, MAX_SMALLEST_SHARE, PRIORS, Forecaster
+from sensitune.stats.growth.points import CurvePoint, MeasuredCurve
+from sensitune.stats.inputs import Curve, Measurement, Questions, Scoring
+from sensitune.stats.intervals import batch_range, enclosing, finite, score_estimate
 from sensitune.stats.metrics.base import defined_mean
-from sensitune.stats.significance import beats_chance
 
 FACTORS = (2, 4)
 
@@ -24,61 +25,85 @@ def summarise_curve(truth: Truth, curve: Curve, scoring: Scoring, questions: Que
     """Summarise the sizes that were measured. A forecast needs a score from about half of the data."""
     if not curve.steps or not curve.steps[0]:
         raise SensituneError("No model was trained on the full set, so there is no curve to draw.")
-    bootstrap = Bootstrap(truth, scoring)
-    steps, ladder = ([size for size in sizes if size] for sizes in (curve.steps, curve.ladder))
-    points = measure(bootstrap, steps + ladder)
-    full, scored = points[0], [point for point in points if point.scored]
-    rows = [_step(bootstrap, point, full) for point in points]
-    learned = beats_chance(bootstrap, full.measurements[0].predictions, full.draws[0], 1 - scoring.confidence)
+    measured = MeasuredCurve(truth, curve, scoring)
+    bootstrap, points, full, owned = measured.bootstrap, measured.points, measured.full, measured.owned
+    experiments = _experiment_scores(measured, curve.parts)
+    rows = [_step(measured, point, own) for point, own in zip(points, experiments, strict=True)]
+    steps = sum(map(bool, curve.steps))
     summary: CurveSummary = {
-        "steps": rows[: len(steps)],
-        "ladder": rows[len(steps) :],
-        "forecast": [_unknown(factor, full.size) for factor in FACTORS],
+        "steps": rows[:steps],
+        "ladder": rows[steps:],
+        "scored": len(truth),
+        "today": {"size": owned, "score": rows[0]["score"] if owned == full.size else enclosing(np.nan)},
+        "forecast": [_unknown(factor, owned) for factor in FACTORS],
         "band": [],
         "verdict": "undecided",
-        "beats_chance": learned,
+        "next": None,
+        "worthwhile": questions.worthwhile or finite(bootstrap.scale.small_difference(full.mean.value)),
+        "beats_chance": measured.learned,
         "last_doubling": None,
-        "classes": label_outlooks(bootstrap, points),
+        "classes": label_outlooks(bootstrap, points, owned),
         "add": None,
         "target": None,
         "label_cost": questions.label_cost,
     }
-    spread = full.scored and min(point.share for point in scored) <= MAX_SMALLEST_SHARE
-    forecaster = Forecaster(bootstrap, scored) if spread else None
-    if forecaster:
+    forecaster = None
+    if full.scored and min(point.share for point in measured.scored) <= MAX_SMALLEST_SHARE:
+        forecaster = Forecaster(measured, PRIORS[curve.capacity])
         summary["forecast"] = [forecaster.at(factor) for factor in FACTORS]
         summary["band"] = [forecaster.at(MAX_FACTOR ** (part / 24)) for part in range(25)]
-        summary["last_doubling"], rises = last_doubling(bootstrap, scored), still_rises(bootstrap, scored)
-        summary["verdict"] = decide(bootstrap, full.mean.value, rises, learned, summary["forecast"][0])
+        summary["last_doubling"] = measured.last_doubling
+        if owned > full.size:
+            summary["today"]["score"] = summary["band"][0]["score"]
+        factor = (owned + (questions.add or owned)) / owned
+        ahead = summary["next"] = forecaster.at(min(factor, MAX_FACTOR))
+        summary["verdict"] = decide(
+            measured, ahead["gain"], summary["worthwhile"] or 0, at_least=factor > MAX_FACTOR
+        )
     if questions.add is not None:
-        summary["add"] = addition(forecaster, full.size, questions.add, questions.label_cost)
+        summary["add"] = addition(forecaster, owned, questions.add, questions.label_cost)
     if questions.target is not None:
         summary["target"] = target(bootstrap.scale, summary["band"], questions.target, questions.label_cost)
     return summary
 
 
-def _step(bootstrap: Bootstrap, point: CurvePoint, full: CurvePoint) -> Step:
-    experiments: list[ExperimentScore] = [
+def _experiment_scores(measured: MeasuredCurve, parts: Sequence[int]) -> list[list[ExperimentScore]]:
+    """Score each experiment's model at each size, on the rows that it held out."""
+    whole, points = measured.bootstrap, measured.points
+    if len(parts) < 2:
+        return [_scores(whole, point.measurements, point.draws, point.batches) for point in points]
+    found: dict[int, ExperimentScore] = {}
+    for part, rows in enumerate(np.split(np.arange(len(whole.truth)), np.cumsum(parts)[:-1])):
+        own = [one for point in points for one in point.measurements if one.part == part]
+        bootstrap, models = Bootstrap(whole.truth.take(rows), whole.scoring), [one.predictions for one in own]
+        scores = _scores(bootstrap, own, bootstrap.draws(models), bootstrap.batches(models))
+        found |= zip(map(id, own), scores, strict=True)
+    return [[found[id(one)] for one in point.measurements] for point in points]
+
+
+def _scores(
+    bootstrap: Bootstrap, measurements: Sequence[Measurement], draws: Sequence[ResampledScore], batches: Array
+) -> list[ExperimentScore]:
+    return [
         {
             "experiment": measured.experiment,
             "size": measured.size,
-            "score": score_estimate(bootstrap, draws),
+            "score": score_estimate(bootstrap, own_draws),
             "train_score": finite(measured.train_score),
-            "batch_range": batch_range(bootstrap, batches),
+            "batch_range": batch_range(bootstrap, own_batches),
         }
-        for measured, draws, batches in zip(point.measurements, point.draws, point.batches, strict=True)
+        for measured, own_draws, own_batches in zip(measurements, draws, batches, strict=True)
     ]
+
+
+def _step(measured: MeasuredCurve, point: CurvePoint, experiments: list[ExperimentScore]) -> Step:
     train_scores = [score for trained in experiments if (score := trained["train_score"]) is not None]
-    # Small sets repeat the full size among their steps.
-    changed = full if point.size == full.size else point
     return {
         "size": point.size,
-        "score": score_estimate(bootstrap, point.mean),
+        "score": measured.score(point),
         "train_score": finite(statistics.mean(train_scores)) if train_scores else None,
-        "change": difference_estimate(
-            bootstrap, changed.mean, full.mean, point.mean_variance + full.mean_variance
-        ),
-        "batch_range": batch_range(bootstrap, defined_mean(point.batches)),
+        "change": measured.change(point),
+        "batch_range": batch_range(measured.bootstrap, defined_mean(point.batches)),
         "experiments": experiments,
     }
 

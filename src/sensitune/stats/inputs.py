@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from sensitune.core.predictions import Predictions
 from sensitune.core.summary import SearchEnding
 from sensitune.core.trial import TrialState
 from sensitune.core.types import Params
+
+# Whether a model grows with its data, as a vocabulary or a forest does, or has a few weights and levels off.
+Capacity: TypeAlias = Literal["growing", "fixed", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class Measurement:
     size: int
     predictions: Predictions
     train_score: float | None = None
+    # Which of `Curve.parts` it predicted.
+    part: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,12 +72,20 @@ class Curve:
 
     steps: Sequence[Sequence[Measurement]]
     ladder: Sequence[Sequence[Measurement]]
+    # Where experiments held out different rows: the lengths of the gold answers' consecutive parts.
+    parts: Sequence[int] = ()
+    # The labels that the user owns, where that is more than the full set because some were held out.
+    owned: int | None = None
+    # How much the score is flattered because the params were picked on some of the scored rows.
+    optimism: float = 0.0
+    capacity: Capacity = "growing"
 
 
 @dataclass(frozen=True)
 class Questions:
-    """Holds the user's `--add`, `--target` and `--label-cost`."""
+    """Holds the user's `--add`, `--target`, `--label-cost` and `--worthwhile`."""
 
     add: int | None = None
     target: float | None = None
     label_cost: float | None = None
+    worthwhile: float | None = None

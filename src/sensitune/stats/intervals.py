@@ -8,6 +8,7 @@ import numpy as np
 from sensitune.core.summary import Estimate
 from sensitune.core.types import Array
 from sensitune.stats.bootstrap import Bootstrap, ResampledScore
+from sensitune.stats.metrics.base import divide
 
 # The standard error of a correction for bias, as a share of the correction.
 BIAS_ERROR = 0.3
@@ -118,19 +119,34 @@ def effective_size(bootstrap: Bootstrap, draws: ResampledScore) -> float:
     mistakes = min(plain, 1 - plain) ** 2 / variance
     variance += min(group_size, 4) * (BIAS_ERROR * (centre - plain)) ** 2
     seen = min(resampled * (1 - resampled) / variance, draws.max_size)
-    return float(seen * min(fewest / seen, 1) ** (1 / (1 + mistakes))) if seen else fewest
+    if not seen:
+        return fewest
+    size = seen * min(fewest / seen, 1) ** (1 / (1 + mistakes))
+    return float(min(size, _size_near_an_end(bootstrap, min(centre, 1 - centre), fewest)))
+
+
+def _size_near_an_end(bootstrap: Bootstrap, distance: float, fewest: float) -> float:
+    """Return the largest sample size at which a few mistakes give no better bound than none would.
+
+    Units that fail as a whole may be missing from the test set, whether or not it shows some small mistakes.
+    """
+    z = _wilson_z(bootstrap)
+    unseen = z * z / (fewest + z * z)
+    bound = math.sqrt(1 - (1 - distance**2) * (1 - unseen**2))
+    return float(divide(z * z * bound * (1 - bound), (bound - distance) ** 2, math.inf))
+
+
+def _wilson_z(bootstrap: Bootstrap) -> float:
+    # Single documents' variance follows from their mean, as Wilson assumes. That of groups is estimated.
+    if len(bootstrap.truth) == bootstrap.resamples.unit_count:
+        return NormalDist().inv_cdf((1 + bootstrap.scoring.confidence) / 2)
+    return critical_value(bootstrap)
 
 
 def _share_ends(bootstrap: Bootstrap, draws: ResampledScore) -> Array:
     """Return Wilson's interval about the bias-corrected score, at the effective sample size."""
     scale, size = bootstrap.scale, effective_size(bootstrap, draws)
-    centre = scale.shortfall(scale.clip(draws.centre))
-    # Single documents' variance follows from their mean, as Wilson assumes. That of groups is estimated.
-    z = (
-        NormalDist().inv_cdf((1 + bootstrap.scoring.confidence) / 2)
-        if len(bootstrap.truth) == bootstrap.resamples.unit_count
-        else critical_value(bootstrap)
-    )
+    centre, z = scale.shortfall(scale.clip(draws.centre)), _wilson_z(bootstrap)
     middle = (centre * size + z * z / 2) / (size + z * z)
     reach = z * math.sqrt(centre * (1 - centre) * size + z * z / 4) / (size + z * z)
     return scale.from_shortfall(np.array([middle - reach, middle + reach]))

@@ -123,7 +123,7 @@ def summarise_search(
         "interaction": interaction,
         "effects": effects,
         "edges": edges(candidates, chosen, ranges),
-        "fit": fit_diagnosis(bootstrap.scale, chosen),
+        "fit": fit_diagnosis(bootstrap.scale, candidates, chosen),
     }
     if history:
         summary["adaptive"] = summarise_progress(bootstrap, history, {at: drawn[at] for at in ranked})

@@ -29,8 +29,11 @@ class SearchRecord(TypedDict):
 
 class ExperimentRecord(TypedDict):
     number: int
-    # Each size trains on the first so many of these rows.
+    # Each size trains on the first so many of these rows; `subset_size` says how many.
     ordering: Rows
+    # None: it is scored on the test set, and `ordering` counts the training rows. Otherwise it is scored on
+    # these rows, and both count the rows as they were read.
+    held_out: Rows | None
     # The key of each size's fit, by the size written as text.
     keys: dict[str, str]
 
@@ -39,6 +42,8 @@ class CurveRecord(TypedDict):
     steps: list[int]
     ladder: list[int]
     experiments: list[ExperimentRecord]
+    # The family's key for the experiments that hold out other rows than the test set.
+    rotated_key: str | None
 
 
 class FinalRecord(TypedDict):
@@ -135,6 +140,11 @@ def family_record(name: str, title: str, phrase: str, key: str, *, stores_steps:
         "curve": None,
         "final": None,
     }
+
+
+def subset_size(size: int, full_size: int, ordering: Rows) -> int:
+    """Return an experiment's own size at a step. Fifths differ a little, and so do the rows that are left."""
+    return max(round(size * len(ordering) / full_size), min(size, 2))
 
 
 def trial_record(trial: Trial) -> TrialRecord:

@@ -19,6 +19,7 @@ _FAMILY_OF_KIND = {
 
 def manifest_from_ledger(ledger: State) -> Manifest:
     search, final, name = ledger["search"], ledger["final"], _FAMILY_OF_KIND[ledger["model_kind"]]
+    curve = ledger["curve"]
     family: FamilyRecord = {
         **family_record(name, ledger["model"], ledger["model"], ledger["key"], stores_steps=True),
         "search": search
@@ -28,7 +29,9 @@ def manifest_from_ledger(ledger: State) -> Manifest:
             "best": search["best"],
             "chains": search["groups"],
         },
-        "curve": ledger["curve"],
+        "curve": curve
+        and curve
+        | {"experiments": [one | {"held_out": None} for one in curve["experiments"]], "rotated_key": None},
         "final": final
         and {
             "params": final["params"],
@@ -54,6 +57,12 @@ def summary(stored: Any) -> Summary:
     """Return the content of a `summary.json` of any released format, in the current one."""
     if stored["format"] > 1:
         return stored
+    for part in (stored, *stored.get("fields", {}).values()):
+        if curve := part.get("dataset"):
+            today = {name: curve["steps"][0][name] for name in ("size", "score")}
+            # Its verdict was about the last doubling, and so has no worthwhile gain to go with it.
+            curve |= {"today": today, "next": curve["forecast"][0], "worthwhile": None}
+            curve["scored"] = stored["data"]["test"]
     of_text = stored["task"] == "extraction" or stored["model"] == "built-in text model"
     return stored | {"families": [], "data": stored["data"] | {"form": "text" if of_text else "table"}}
 

@@ -6,16 +6,17 @@ when a later run publishes another.
 
 import io
 import json
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.params import param_key
-from sensitune.core.trial import Candidate, Trial
+from sensitune.core.trial import Candidate, FitResult, Trial
 from sensitune.core.types import Rows, State
 from sensitune.core.version import RUN_FORMAT
 from sensitune.data.corpus import Corpus
@@ -23,7 +24,14 @@ from sensitune.data.storing import corpus_from_state, corpus_state
 from sensitune.storage import migrations
 from sensitune.storage.files import DamagedFile, link_file, read_state, write_file, write_state
 from sensitune.storage.fit_cache import FitCache
-from sensitune.storage.manifest import MANIFEST_FILE, FamilyRecord, Manifest, TrialRecord
+from sensitune.storage.manifest import (
+    MANIFEST_FILE,
+    CurveRecord,
+    FamilyRecord,
+    Manifest,
+    TrialRecord,
+    subset_size,
+)
 from sensitune.storage.model_io import (
     DESCRIPTION_FILE,
     PREDICTIONS_FILE,
@@ -35,7 +43,7 @@ from sensitune.storage.model_io import (
 )
 from sensitune.storage.run_dir import find_run, inside, read_published, require_run, unfinished
 from sensitune.tasks.data_split import DataSplit, Fold
-from sensitune.tasks.evaluation import CurveFits, Evaluation, OutOfFold
+from sensitune.tasks.evaluation import CurveFits, Evaluation, Experiment, OutOfFold, capacity_of
 
 DATA_FILE = "data/read.safetensors"
 
@@ -51,6 +59,14 @@ def read_manifest(folder: Path) -> Manifest | None:
     if (folder / migrations.LEDGER_FILE).exists():
         return migrations.manifest_from_ledger(read_state(folder / migrations.LEDGER_FILE))
     return None
+
+
+class _ModelSource(NamedTuple):
+    """What the models of one learner share: its key, its labels, and the rows that they predict."""
+
+    key: str
+    labels: Sequence[Any]
+    line_starts: list[str] | None
 
 
 class Snapshot:
@@ -102,10 +118,6 @@ class Snapshot:
         assert final is not None
 
         trial = partial(self.trial, family)
-        experiments = {
-            experiment["number"]: {int(size): self.fits[key] for size, key in experiment["keys"].items()}
-            for experiment in (curve["experiments"] if curve else ())
-        }
         return Evaluation(
             train=self.data.train_gold,
             test=self.data.test_gold,
@@ -116,9 +128,41 @@ class Snapshot:
             out_of_fold=self.out_of_fold if search else None,
             trials=list(map(trial, search["trials"])) if search else [],
             best=search["best"] if search else 0,
-            curve=CurveFits(curve["steps"], curve["ladder"], experiments) if curve else None,
+            curve=self._curve_fits(family["name"], curve) if curve else None,
             history=search.get("history") if search else None,
         )
+
+    def _curve_fits(self, family: str, curve: CurveRecord) -> CurveFits:
+        data, steps, records = self.data, curve["steps"], curve["experiments"]
+        train, scored = data.train_gold, data.test_gold
+        assert scored is not None
+        test_rows, rotated = np.arange(len(scored.truth)), any(one["held_out"] is not None for one in records)
+        if rotated and data.holdout:
+            train, scored, test_rows = data.source_gold, data.source_gold, data.holdout.validation
+        # Parts share no row, so each is known by its first.
+        parts: dict[int, Rows] = {}
+        experiments = {}
+        for record in records:
+            rows = test_rows if record["held_out"] is None else record["held_out"]
+            parts.setdefault(rows[0], rows)
+            fits = {int(size): self.fits[key] for size, key in record["keys"].items()}
+            if rotated and record["held_out"] is None:
+                fits = {size: self._as_of_source(fit) for size, fit in fits.items()}
+            sizes = {size: subset_size(size, steps[0], record["ordering"]) for size in fits}
+            experiments[record["number"]] = Experiment(fits, sizes, list(parts).index(rows[0]))
+        owned, capacity = len(data.source if data.holdout else data.train), capacity_of(family, data.train)
+        return CurveFits(
+            steps, curve["ladder"], experiments, train, scored, list(parts.values()), owned, capacity
+        )
+
+    def _as_of_source(self, fit: FitResult) -> FitResult:
+        """Restate a fit of the training set in the rows and the labels of all the data that was read."""
+        data = self.data
+        fit = replace(fit, training_rows=data.train_rows[fit.training_rows])
+        if data.all_labels == data.train_labels:
+            return fit
+        recode = partial(data.task.recode, codes=np.arange(len(data.train_labels)), labels=data.all_labels)
+        return replace(fit, validation=recode(fit.validation), training=recode(fit.training))
 
     def is_on_disk(self) -> bool:
         """Return whether the folder still holds this run's data and fits."""
@@ -134,7 +178,8 @@ class Snapshot:
                 "This run kept no model. Repeat it with more time, or with --keep-models final."
             )
         weights = self.fits.path(final["key"], "standalone").read_bytes()
-        return ModelFiles(self.folder / "model", self._model_description(shared=None).encode(), weights)
+        description = self._model_description(self.data.train_labels, shared=None)
+        return ModelFiles(self.folder / "model", description.encode(), weights)
 
     def write_data(self, folder: Path) -> None:
         source, test = self.data.source, self.data.given_test
@@ -150,47 +195,46 @@ class Snapshot:
         """Write the manifest, the data, `model/` and the steps' folders, with links into `fits`."""
         write_state(stage / MANIFEST_FILE, dict(self.manifest))
         self.write_data(stage)
-        final, curve, keep = (
-            self.chosen["final"],
-            self.chosen["curve"],
-            self.manifest["config"]["keep_models"],
-        )
+        final, curve = self.chosen["final"], self.chosen["curve"]
         if final is None:
             return
-        data, everything = self.data, np.arange(len(self.data.train))
+        data, train_rows, keep = self.data, self.data.train_rows, self.manifest["config"]["keep_models"]
         starts = None if data.test is None else line_starts(data.test.ids)
+        saved = _ModelSource(self.chosen["key"], data.train_labels, starts)
 
-        def write_model(place: str, key: str, rows: Rows, with_weights: bool) -> None:
+        def write_model(place: str, key: str, rows: Rows, source: _ModelSource, with_weights: bool) -> None:
             folder, content = inside(stage, place), io.BytesIO()
-            np.save(content, data.train_rows[rows].astype(np.int32))
+            np.save(content, rows.astype(np.int32))
             write_file(folder / ROWS_FILE, content.getvalue())
-            if starts is not None:
+            if source.line_starts is not None:
                 tested = data.task.calibrate(self.fits[key].validation, final["calibration"])
-                lines = prediction_lines(starts, data.task, data.train_labels, tested)
+                lines = prediction_lines(source.line_starts, data.task, source.labels, tested)
                 write_file(folder / PREDICTIONS_FILE, lines)
             if with_weights:
                 standalone = key == final["key"]
                 link_file(fits.path(key, "standalone" if standalone else "compact"), folder / WEIGHTS_FILE)
-                shared = None if standalone else f"fits/{fits.path(self.chosen['key'], 'shared').name}"
-                write_file(folder / DESCRIPTION_FILE, self._model_description(shared))
+                shared = None if standalone else f"fits/{fits.path(source.key, 'shared').name}"
+                write_file(folder / DESCRIPTION_FILE, self._model_description(source.labels, shared))
 
-        write_model("model", final["key"], everything, keep != "none")
+        write_model("model", final["key"], train_rows, saved, keep != "none")
         if curve is None:
             return
         names = [(f"step_{step:02}", size) for step, size in enumerate(curve["steps"])]
         names += [(f"ladder_{rung}", size) for rung, size in enumerate(curve["ladder"], 1)]
         for experiment in curve["experiments"]:
+            number, ordering, held_out = experiment["number"], experiment["ordering"], experiment["held_out"]
+            if held_out is None:
+                source, ordering = saved, train_rows[ordering]
+            else:
+                starts = line_starts(data.source.ids[held_out])
+                source = _ModelSource(curve["rotated_key"] or "", data.all_labels, starts)
+            kept = keeps_step_models(keep, number) and self.chosen["stores_steps"]
             for name, size in names:
-                number, key = experiment["number"], experiment["keys"][str(size)]
-                rows = everything if key == final["key"] else experiment["ordering"][:size]
-                write_model(
-                    f"dataset/experiment_{number}/{name}",
-                    key,
-                    rows,
-                    keeps_step_models(keep, number) and self.chosen["stores_steps"],
-                )
+                key, count = experiment["keys"][str(size)], subset_size(size, curve["steps"][0], ordering)
+                rows = train_rows if key == final["key"] else ordering[:count]
+                write_model(f"dataset/experiment_{number}/{name}", key, rows, source, kept)
 
-    def _model_description(self, shared: str | None) -> str:
+    def _model_description(self, labels: Sequence[Any], shared: str | None) -> str:
         final = self.chosen["final"]
         assert final is not None
         description: State = {
@@ -198,7 +242,7 @@ class Snapshot:
             "family": self.chosen["name"],
             "task": self.data.task.name,
             "params": final["params"],
-            "labels": list(self.data.train_labels),
+            "labels": list(labels),
             "layout": asdict(self.data.train.layout),
             "calibration": final["calibration"],
             "shared": shared,
@@ -222,7 +266,13 @@ def stored_training_set(folder: Path) -> Corpus:
 
 
 def stored_test_set(folder: Path) -> Corpus:
-    test = Snapshot.open(find_run(folder)).data.test
+    """Return what a step's model, or a run's saved model, was scored on."""
+    run = Snapshot.open(find_run(folder))
+    curve, test = run.chosen["curve"], run.data.test
+    for experiment in curve["experiments"] if curve else ():
+        own = run.folder / f"dataset/experiment_{experiment['number']}"
+        if experiment["held_out"] is not None and folder.resolve().is_relative_to(own.resolve()):
+            return run.data.source.take(experiment["held_out"])
     if test is None:
         raise InputError(f"{folder} was cross-validated only, so it has no test set. Leave out --test.")
     return test

@@ -63,6 +63,9 @@ class DatasetConfig(BootstrapConfig):
     label_cost: Real | None = Field(
         default=None, gt=0, description="the price of one label as a plain number above 0, such as 0.40"
     )
+    worthwhile: Real | None = Field(
+        default=None, gt=0, description="a gain in the score above 0, such as 0.01"
+    )
 
 
 class SearchConfig(BootstrapConfig):

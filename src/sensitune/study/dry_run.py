@@ -102,14 +102,16 @@ def _stages(plan: FamilyPlan, brief: bool) -> list[_Phase]:
     # A few candidates stand in for the winner. Among the built-in solvers, the first usually wins.
     likely = groups[0] if family.warm_start else range(len(candidates))
     winners = [candidates[number] for number in _scattered(likely, TRIED_CHAINS // 2)]
-    chains = (
-        CurvePlan(study, family, winners[0], brief=brief).chains
-        if study.draws_curve
-        else [[full_fit(study, winners[0], keep=not brief)]]
-    )
+    chains = tried = [[full_fit(study, winners[0], keep=not brief)]]
+    if study.draws_curve:
+        curve = CurvePlan(study, family, winners[0], brief=brief)
+        chains = curve.chains + curve.rotated_chains
+        # Experiments cost the same whichever rows they hold out, so the sample keeps to the training set.
+        unrotated = replace(study, data=replace(study.data, rotation=()))
+        tried = CurvePlan(unrotated, family, winners[0], brief=brief).chains
     sample = [
         [replace(spec, candidate=winners[number % len(winners)]) for spec in chain]
-        for number, chain in enumerate(_scattered(chains[:-1] or chains, TRIED_CHAINS // 2))
+        for number, chain in enumerate(_scattered(tried[:-1] or tried, TRIED_CHAINS // 2))
     ]
     return [*stages, _Phase(chains, sample, steps)]
 

@@ -99,7 +99,7 @@ def _add_test_scores(
     row["test"] = estimate(test.truth, test.scorable(evaluation.final.validation), scoring.curve)
     if evaluation.curve is None:
         return
-    measured = evaluation.curve.measure(lambda fit: (test.scorable(fit.validation), None))
+    measured = evaluation.curve.measure(lambda fit: None)
     curve = summarise_curve(test.truth, measured, scoring.curve, Questions())
     # The chosen family's first experiment trained on the same rows, and was scored on the same.
     theirs = run.chosen["curve"]["experiments"][0] if run.chosen["curve"] else None
@@ -108,7 +108,7 @@ def _add_test_scores(
     def difference(size: int) -> Estimate | None:
         if str(size) not in keys or evaluation.curve is None:
             return None
-        pair = run.fits[keys[str(size)]], evaluation.curve.experiments[1][size]
+        pair = run.fits[keys[str(size)]], evaluation.curve.experiments[1].fits[size]
         return paired_differences(test.truth, [test.scorable(fit.validation) for fit in pair], scoring.curve)[
             1
         ]

@@ -7,9 +7,10 @@ from sensitune.core.summary import Finding
 from sensitune.core.trial import Candidate, FitResult
 from sensitune.data.wording import warning
 from sensitune.models.family import Family
-from sensitune.storage.manifest import CurveRecord, ExperimentRecord
+from sensitune.storage.manifest import CurveRecord, ExperimentRecord, subset_size
 from sensitune.storage.snapshot import keeps_step_models
 from sensitune.study.fit import Chain, FinishedFits, FitSpec, Place, Trainer
+from sensitune.study.splits import Splitter
 from sensitune.study.study import Study
 
 # The steps lie too close together to forecast from, so each experiment also trains on these shares.
@@ -42,8 +43,9 @@ def fit_full_set(trainer: Trainer, spec: FitSpec, deadline: float | None = None)
 
 
 class CurvePlan:
-    """The sizes of a learning curve, each experiment's ordering of the rows, and the chains of fits.
+    """The sizes of a learning curve, each experiment's rows, and the chains of fits.
 
+    Where the test set was held out, the experiments hold out each fifth in turn, so that every row is scored.
     A `brief` curve, which a family that was not chosen gets, is one experiment's ladder, and keeps no model.
     """
 
@@ -53,41 +55,55 @@ class CurvePlan:
             [self.documents] if brief else step_sizes(self.documents, config.steps, config.analysis_ratio)
         )
         self.ladder = ladder_sizes(self.documents)
-        self.orderings = {
-            number: study.splitter.ordering(number)
-            for number in range(1, (1 if brief else config.experiments) + 1)
-        }
-        self._shares_full_fit = family.deterministic
+        self._turns, self._shares_full_fit = len(study.data.rotation) or 1, family.deterministic
+        self.experiments = [
+            _experiment(study, number) for number in range(1, (1 if brief else config.experiments) + 1)
+        ]
+        # The fits that are scored on the test set, and those that learn from it and hold out other rows.
         self.chains: list[Chain] = []
-        for number, ordering in self.orderings.items():
+        self.rotated_chains: list[Chain] = []
+        for experiment in self.experiments:
+            number, ordering, held_out = experiment["number"], experiment["ordering"], experiment["held_out"]
             kept = family.stores_steps and not brief and keeps_step_models(study.config.keep_models, number)
             # Sizes rise, so no fit starts from a model that has seen rows outside its own subset.
             specs = [
-                FitSpec((number, size), candidate, ordering[:size], keep="compact" if kept else None)
+                FitSpec(
+                    (number, size),
+                    candidate,
+                    ordering[: subset_size(size, self.documents, ordering)],
+                    held_out,
+                    "compact" if kept else None,
+                )
                 for size in sorted({*self.steps, *self.ladder})
-                if self._place(number, size) != (1, self.documents)
+                if self._place(number, size) == (number, size) != (1, self.documents)
             ]
-            self.chains += [specs] if family.warm_start and specs else [[spec] for spec in reversed(specs)]
+            chains = self.chains if held_out is None else self.rotated_chains
+            chains += [specs] if family.warm_start and specs else [[spec] for spec in reversed(specs)]
         self.chains.append([full_fit(study, candidate, keep=not brief)])
 
-    def run(self, trainer: Trainer, deadline: float | None) -> tuple[CurveRecord | None, list[Finding]]:
+    def run(
+        self, trainer: Trainer, rotated_trainer: Trainer, deadline: float | None
+    ) -> tuple[CurveRecord | None, list[Finding]]:
         """Return the complete experiments, or None if the deadline came before any was complete."""
-        finished = trainer.run("Measuring the learning curve", self.chains, deadline)
-        if any(spec.keep == "compact" for chain in self.chains for spec in chain):
-            trainer.store_shared_state()
+        finished = _train(trainer, "Measuring the learning curve", self.chains, deadline)
         _require_no_error(finished, [(1, self.documents)])
+        rotated = _train(rotated_trainer, "Measuring it on the other rows", self.rotated_chains, deadline)
+        finished = FinishedFits(finished.results | rotated.results, finished.errors | rotated.errors)
         failed = {size: error for (_, size), error in sorted(finished.errors.items())}
         steps, ladder = (
             [size for size in sizes if size not in failed] for sizes in (self.steps, self.ladder)
         )
         if not steps or steps[0] != self.documents:
             _require_no_error(finished, list(finished.errors))
-        experiments: list[ExperimentRecord] = []
-        for number, ordering in self.orderings.items():
+        complete: list[ExperimentRecord] = []
+        for experiment in self.experiments:
+            number = experiment["number"]
             fits = {size: finished.results.get(self._place(number, size)) for size in steps + ladder}
             if all(fits.values()):
                 keys = {str(size): fit.key for size, fit in fits.items() if fit}
-                experiments.append({"number": number, "ordering": ordering.astype(np.int32), "keys": keys})
+                complete.append(
+                    experiment | {"ordering": experiment["ordering"].astype(np.int32), "keys": keys}
+                )
         findings = []
         if failed:
             sizes = ", ".join(f"{size:,}" for size in sorted(failed))
@@ -95,14 +111,31 @@ class CurvePlan:
             findings.append(
                 warning("sizes_failed", message, "Choose settings that also work on that few rows.")
             )
-        return {
-            "steps": steps,
-            "ladder": ladder,
-            "experiments": experiments,
-        } if experiments else None, findings
+        key = rotated_trainer.key if self.rotated_chains else None
+        record: CurveRecord = {"steps": steps, "ladder": ladder, "experiments": complete, "rotated_key": key}
+        return record if complete else None, findings
 
     def _place(self, experiment: int, size: int) -> Place:
-        return (1 if size == self.documents and self._shares_full_fit else experiment, size)
+        """Return the fit that stands for a step. Experiments with the same full set may share its model."""
+        is_shared = size == self.documents and self._shares_full_fit
+        return ((experiment - 1) % self._turns + 1 if is_shared else experiment, size)
+
+
+def _experiment(study: Study, number: int) -> ExperimentRecord:
+    data = study.data
+    turn = (number - 1) % (len(data.rotation) or 1)
+    if not turn:
+        return {"number": number, "ordering": study.splitter.ordering(number), "held_out": None, "keys": {}}
+    train, held_out = data.rotation[turn]
+    splitter = Splitter.of(data.source_gold.truth.take(train), None, study.config.seed)
+    return {"number": number, "ordering": train[splitter.ordering(number)], "held_out": held_out, "keys": {}}
+
+
+def _train(trainer: Trainer, title: str, chains: list[Chain], deadline: float | None) -> FinishedFits:
+    finished = trainer.run(title, chains, deadline)
+    if finished.results and any(spec.keep == "compact" for chain in chains for spec in chain):
+        trainer.store_shared_state()
+    return finished
 
 
 def _require_no_error(finished: FinishedFits, places: list[Place]) -> None:

@@ -20,7 +20,7 @@ from sensitune.data.wording import warning
 from sensitune.models.family import Progress
 from sensitune.parallel import Executor
 from sensitune.stats.comparison import FamilyComparison
-from sensitune.storage.fit_cache import FitCache, RunWorkspace
+from sensitune.storage.fit_cache import FitCache, RunWorkspace, digest
 from sensitune.storage.manifest import (
     ConditionRecord,
     FamilyRecord,
@@ -265,7 +265,9 @@ class _Run:
             return
         if study.draws_curve:
             curve = CurvePlan(study, plan.family, trial.candidate, brief=brief)
-            record["curve"], findings = curve.run(trainer, deadline)
+            key = digest(plan.key, study.data.read_fingerprints)
+            rotated = self._trainer(plan, key, lambda: plan.rotated_work)
+            record["curve"], findings = curve.run(trainer, rotated, deadline)
             self.findings += [] if brief else findings
         final = fit_full_set(trainer, spec)
         assert final is not None
@@ -328,7 +330,8 @@ def _recorded_config(study: Study) -> dict[str, Any]:
         name: plain(value) for name, value in config if name not in (*NOT_RECORDED, *SECTIONS, "fit_params")
     }
     recorded["metric"] = config.metric if isinstance(config.metric, str) else study.scoring.metric.name
-    recorded["positive"] = plain(study.scoring.search.positive)
+    if study.scoring.positive is not None:
+        recorded["positive"] = plain(study.scoring.positive)
     if config.fit_params:
         # Arrays and the like go by their type, as a model goes by its description.
         recorded["fit_params"] = {

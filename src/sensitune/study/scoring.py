@@ -9,14 +9,18 @@ from sensitune.core.predictions import Truth
 from sensitune.core.task import TaskCoding
 from sensitune.stats.inputs import Questions, Scoring
 from sensitune.stats.metrics import Metric, bound_metric
+from sensitune.stats.metrics.base import likely_positive
 from sensitune.stats.metrics.from_sklearn import as_metric, positive_label
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.config import Config
 from sensitune.tasks.evaluation import StudyScoring
 
 
-def resolve_scoring(config: Config, truth: Truth) -> StudyScoring:
-    """Raise `InputError` if the metric, the positive label or the target does not suit the labels."""
+def resolve_scoring(config: Config, truth: Truth, *, infer_positive: bool = True) -> StudyScoring:
+    """Raise `InputError` if the metric, the positive label or the target does not suit the labels.
+
+    Without `infer_positive`, the default positive label is scikit-learn's: 1, or else the later of two.
+    """
     given, positive, labels = given_metric(config, truth.task), config.positive, truth.labels
     metric = as_metric(given, truth.task)
     if callable(given) or config.model is not None:
@@ -27,15 +31,20 @@ def resolve_scoring(config: Config, truth: Truth) -> StudyScoring:
             shown = ", ".join(map(str, labels[:20]))
             raise InputError(f'--positive "{positive}" is not a training label. Choose one of: {shown}.')
         positive = matches[0]
+    elif infer_positive and truth.task.single_label and len(labels) == 2:
+        positive = likely_positive(truth)
     common = Scoring(metric, config.confidence, seed=config.seed, positive=positive)
     search, curve = (
         replace(common, iterations=section.bootstrap_iterations, batch_ratio=section.bootstrap_ratio)
         for section in (config.hyperparameters, config.dataset)
     )
-    questions = Questions(config.dataset.add, config.dataset.target, config.dataset.label_cost)
+    asked = config.dataset
+    questions = Questions(asked.add, asked.target, asked.label_cost, asked.worthwhile)
     bound = bound_metric(truth, common)
     _require_in_range(questions.target, bound)
-    return StudyScoring(bound, search, curve, questions, config.examples)
+    _require_gain_in_range(questions.worthwhile, bound)
+    subject = None if bound.subject is None else labels[bound.subject]
+    return StudyScoring(bound, search, curve, questions, config.examples, subject)
 
 
 def stored_scoring(run: Snapshot, changes: dict[str, Any]) -> StudyScoring:
@@ -48,10 +57,13 @@ def stored_scoring(run: Snapshot, changes: dict[str, Any]) -> StudyScoring:
             f"{run.folder} was scored by your own function, {metric}, and "
             "opening a run runs no code. Name a metric with --metric."
         )
-    if changes.get("metric") not in (None, metric):
-        # A target is a score on the metric that it was given for.
-        stored = {**stored, "dataset": {**stored["dataset"], "target": None}}
-    scoring = resolve_scoring(Config.from_layers(stored, changes), run.data.train_gold.truth)
+    is_new_metric = changes.get("metric") not in (None, metric)
+    if is_new_metric:
+        # A target and a worthwhile gain are on the metric that they were given for.
+        stored = {**stored, "dataset": {**stored["dataset"], "target": None, "worthwhile": None}}
+    # A run records the positive label of its own metric, unless it is of format 1.
+    config, truth = Config.from_layers(stored, changes), run.data.train_gold.truth
+    scoring = resolve_scoring(config, truth, infer_positive=is_new_metric)
     if scoring.reads_scores and not run.manifest["keeps_scores"]:
         raise InputError(
             f"{scoring.metric.name} needs class scores, which a run this large stores only on request. "
@@ -84,4 +96,12 @@ def _require_in_range(target: float | None, metric: Metric) -> None:
         remedy = f"For {target:g}%, give {target / 100:g}." if percent else "Choose a score in that range."
         raise InputError(
             f"target (--target) cannot be {target:g}: {metric.name} runs from {low:g} to {high:g}. {remedy}"
+        )
+
+
+def _require_gain_in_range(worthwhile: float | None, metric: Metric) -> None:
+    if worthwhile is not None and metric.scale.best == 1 and worthwhile >= 1:
+        raise InputError(
+            f"worthwhile (--worthwhile) cannot be {worthwhile:g}: it is a gain in {metric.name}, whose best "
+            f"is 1. For {worthwhile:g} points, give {worthwhile / 100:g}."
         )

@@ -15,7 +15,8 @@ from sensitune.core.types import Array, Rows
 from sensitune.data.checks.copies import too_many_copies
 from sensitune.tasks.data_split import DataSplit, Fold
 
-TEST_SHARE = 0.2
+PARTS = 5
+TEST_SHARE = 1 / PARTS
 # Each use of the seed has its own stream, so that adding experiments leaves the folds as they were.
 _HOLD_OUT, _FOLDS, _EXPERIMENT = range(3)
 
@@ -52,9 +53,23 @@ class Splitter:
         if self.times is not None:
             return self._forward(np.array([1 - TEST_SHARE]))[0]
         self._require_units(2, "Holding out a test set", "give a test set with --test")
-        rows = self._ordering(np.random.default_rng([self.seed, _HOLD_OUT]))
-        cut = _nearest_change(self.unit_of[rows], np.array([1 - TEST_SHARE]))[0]
-        return Fold(np.sort(rows[:cut]), np.sort(rows[cut:]))
+        test, *others = self._fifths()
+        return Fold(np.sort(np.concatenate(others)), np.sort(test))
+
+    def rotation(self) -> list[Fold]:
+        """Hold out each fifth in turn, beginning with the test set.
+
+        A class's only unit is never held out. There is no rotation with times, where only the newest rows
+        may be scored, or where groups are too few or too uneven to make fifths.
+        """
+        if self.times is not None or len(self.sizes) < PARTS:
+            return []
+        everything, alone = np.arange(len(self.unit_of)), np.bincount(self.strata)[self.strata] == 1
+        test, *others = self._fifths()
+        parts = [test, *(rows[~alone[self.unit_of[rows]]] for rows in others)]
+        if not all(0 < len(rows) <= 2 * TEST_SHARE * len(everything) for rows in parts):
+            return []
+        return [Fold(np.delete(everything, rows), np.sort(rows)) for rows in parts]
 
     def folds(self, count: int) -> list[Fold]:
         if self.times is not None:
@@ -68,6 +83,10 @@ class Splitter:
         return [
             Fold(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)
         ]
+
+    def _fifths(self) -> list[Rows]:
+        rows = self._ordering(np.random.default_rng([self.seed, _HOLD_OUT]))
+        return np.split(rows, _nearest_change(self.unit_of[rows], np.arange(1, PARTS) / PARTS))[::-1]
 
     def _ordering(self, random: np.random.Generator) -> Rows:
         shuffled = np.lexsort((random.random(len(self.sizes)), self.strata))
@@ -130,7 +149,11 @@ def with_test_set(data: DataSplit, seed: int) -> DataSplit:
         if fault := too_many_copies(data.copies):
             raise InputError("{message} {remedy}".format_map(fault))
         return replace(data, left_out=data.copies.of_test)
-    split = replace(data, holdout=Splitter.of(data.train_gold.truth, data.source.times, seed).hold_out())
+    truth = data.train_gold.truth
+    splitter = Splitter.of(truth, data.source.times, seed)
+    split, rotation = replace(data, holdout=splitter.hold_out()), splitter.rotation()
+    if not data.task.single_label or all(np.ptp(truth.values[fold.train]) for fold in rotation):
+        split = replace(split, rotation=rotation)
     if data.task.single_label and len(split.train_labels) < 2:
         raise InputError(
             "Once the test set is held out, the training rows have a single class. "

@@ -179,6 +179,12 @@ class FamilyPlan:
             TrainingData(data.train, data.train_labels, data.train_gold.truth.values, test_inputs)
         )
 
+    @cached_property
+    def rotated_work(self) -> FitWork:
+        """What fits the family on any of the rows that were read, for the learning curve alone."""
+        data = self.study.data
+        return self.bind(TrainingData(data.source, data.all_labels, data.source_gold.truth.values, None))
+
     def bind(self, data: TrainingData) -> FitWork:
         """Return the family's learner for this data, with what to record of each fit."""
         family = self.family

@@ -45,11 +45,10 @@ def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
         search["best"]["test"] = summary["test"].get(summary["metric"])
         summary["hyperparameters"] = search
         summary["findings"] += _another_winner(search, evaluation.best, summary["metric"])
-    if evaluation.curve is not None and test is not None:
-        curve = evaluation.curve.measure(
-            lambda fit: (test.scorable(fit.validation), train.training_score(fit, scoring.curve))
-        )
-        drawn = summarise_curve(test.truth, curve, scoring.curve, scoring.questions)
+    if (curve := evaluation.curve) is not None:
+        training_score = partial(curve.train.training_score, scoring=scoring.curve)
+        measured = curve.measure(training_score, summary.get("hyperparameters"))
+        drawn = summarise_curve(curve.truth, measured, scoring.curve, scoring.questions)
         summary["dataset"] = {**drawn, "params": evaluation.params}
     data.task.extend_summary(summary, evaluation, scoring)
     add_families(summary, run, scoring)
@@ -58,7 +57,7 @@ def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
 
 def empty_summary(scoring: StudyScoring, task: str, model: str, data: DataSummary) -> Summary:
     """Return a summary that says what is measured, with no results yet."""
-    return {
+    summary: Summary = {
         "format": RUN_FORMAT,
         "task": task,
         "metric": scoring.metric.name,
@@ -75,6 +74,9 @@ def empty_summary(scoring: StudyScoring, task: str, model: str, data: DataSummar
         "settings": {},
         "versions": {},
     }
+    if scoring.positive is not None:
+        summary["positive"] = scoring.positive
+    return summary
 
 
 def describe_confusions(gold: Gold, predictions: Predictions, *, examples: bool) -> list[Confusion]:

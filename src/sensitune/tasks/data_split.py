@@ -1,5 +1,6 @@
 """A run's training set and test set."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -33,6 +34,8 @@ class DataSplit:
     holdout: Fold | None = None
     # The rows of `source` that are not trained on, since they copy a document of the given test set.
     left_out: Rows | None = None
+    # What a learning curve's experiments hold out in turn, the test set first. Empty: always the test set.
+    rotation: Sequence[Fold] = ()
     # Finding them takes time, so they are handed on to the other splits of the same data.
     copies: Copies = field(default=None, compare=False, repr=False)  # type: ignore[assignment]
 
@@ -85,6 +88,11 @@ class DataSplit:
             return None
         rows = self.holdout.validation if self.holdout else len(self.source) + np.arange(len(self.test))
         return self.gold(self.test, self.all_labels, rows)
+
+    @cached_property
+    def source_gold(self) -> Gold:
+        """The answers of the training rows and the held-out ones together, in the order of the file."""
+        return self.gold(self.source, self.all_labels, np.arange(len(self.source)))
 
     def gold(self, corpus: Corpus, labels: Any, rows: Rows | None = None) -> Gold:
         """Code the answers of a part of this data. Its `rows` are numbered as in `Copies`."""

@@ -2,19 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sensitune.core.predictions import Predictions, Truth
+from sensitune.core.summary import SearchSummary
 from sensitune.core.task import TaskCoding
 from sensitune.core.trial import FitResult, Trial
 from sensitune.core.types import Array, Params, Rows, State
-from sensitune.data.corpus import Corpus
+from sensitune.data.corpus import Corpus, is_sparse
 from sensitune.data.labels import encode
 from sensitune.data.units import split_units
-from sensitune.stats.inputs import Curve, Measurement, PooledTrial, Questions, Scoring, SearchHistory
+from sensitune.stats.inputs import (
+    Capacity,
+    Curve,
+    Measurement,
+    PooledTrial,
+    Questions,
+    Scoring,
+    SearchHistory,
+)
 from sensitune.stats.metrics import Metric
 from sensitune.stats.scores import plain_score
 
@@ -29,6 +39,8 @@ class StudyScoring:
     questions: Questions
     # Whether the summary may quote documents.
     examples: bool = True
+    # The label that the metric is about, if it is about one.
+    positive: Any = None
 
     @property
     def reads_scores(self) -> bool:
@@ -53,6 +65,9 @@ class Gold:
 
     def scorable(self, predictions: Any, rows: Rows | None = None) -> Predictions:
         """Return a model's predictions of `rows`, or of every row, in the form that metrics take."""
+        if self.truth.task.label_sets and (unknown := len(self.truth.labels) - predictions.values.shape[1]):
+            # Labels that only the test set has come last, and the model never gives them.
+            return replace(predictions, values=np.pad(predictions.values, ((0, 0), (0, unknown))))
         return predictions
 
     def training_score(self, fit: FitResult, scoring: Scoring) -> float | None:
@@ -104,23 +119,81 @@ class OutOfFold:
         )
 
 
+class Experiment(NamedTuple):
+    """One experiment's fits and its own sizes, by the step's size, and the part that it was scored on."""
+
+    fits: dict[int, FitResult]
+    sizes: dict[int, int]
+    part: int
+
+
 @dataclass(frozen=True)
 class CurveFits:
-    """A learning curve's fits, by experiment and then by training size."""
+    """A learning curve's experiments, by number, with the answers that they learned and were scored on."""
 
     steps: list[int]
     ladder: list[int]
-    experiments: dict[int, dict[int, FitResult]]
+    experiments: dict[int, Experiment]
+    train: Gold
+    scored: Gold
+    # The rows of `scored` that each part holds.
+    parts: list[Rows]
+    # The labels that the user owns, held-out ones included.
+    owned: int
+    capacity: Capacity
 
-    def measure(self, observe: Callable[[FitResult], tuple[Predictions, float | None]]) -> Curve:
-        """Build the curve from what `observe` gives for a fit: its predictions and its training score."""
-        distinct = {fit.key: fit for fits in self.experiments.values() for fit in fits.values()}
-        observed = {key: observe(fit) for key, fit in distinct.items()}
+    @cached_property
+    def truth(self) -> Truth:
+        return self.scored.truth.take(np.concatenate(self.parts))
+
+    @cached_property
+    def _predictions(self) -> dict[str, Predictions]:
+        fits = {fit.key: (fit, one.part) for one in self.experiments.values() for fit in one.fits.values()}
+        return {key: self.scored.scorable(fit.validation, self.parts[at]) for key, (fit, at) in fits.items()}
+
+    def measure(
+        self,
+        training_score: Callable[[FitResult], float | None],
+        search: SearchSummary | None = None,
+        select: Callable[[Predictions], Predictions] = lambda predictions: predictions,
+    ) -> Curve:
+        """Build the curve. `search` is the one that picked its params, and `select` may take out a field."""
+        distinct = {fit.key: fit for one in self.experiments.values() for fit in one.fits.values()}
+        observed = {
+            key: (select(self._predictions[key]), training_score(fit)) for key, fit in distinct.items()
+        }
 
         def at(size: int) -> list[Measurement]:
-            return [Measurement(n, size, *observed[fits[size].key]) for n, fits in self.experiments.items()]
+            return [
+                Measurement(number, one.sizes[size], *observed[one.fits[size].key], one.part)
+                for number, one in self.experiments.items()
+            ]
 
-        return Curve([at(size) for size in self.steps], [at(size) for size in self.ladder])
+        # The search saw the rows of every part but the test set.
+        optimism = _optimism(search) * (1 - 1 / len(self.parts)) if search else 0.0
+        return Curve(
+            list(map(at, self.steps)),
+            list(map(at, self.ladder)),
+            list(map(len, self.parts)),
+            self.owned,
+            optimism,
+            self.capacity,
+        )
+
+
+def capacity_of(family: str, corpus: Corpus) -> Capacity:
+    """Return how a family grows on this data. On a table, a user's estimator may be of either kind."""
+    layout, on_tables = corpus.layout, dict[str, Capacity](linear="fixed", custom="unknown")
+    has_text = layout.form == "text" or "text" in layout.columns.values() or is_sparse(corpus.inputs)
+    return "growing" if has_text else on_tables.get(family, "growing")
+
+
+def _optimism(search: SearchSummary) -> float:
+    """Return how far the winner's plain score is from its corrected one."""
+    best = search["best"]
+    winner = next(one for one in search["candidates"] if one["params"] is best["params"])
+    plain, corrected = winner["score"]["value"], best["corrected"]["value"]
+    return 0.0 if plain is None or corrected is None else abs(plain - corrected)
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ def _curve_traces(curve: CurveSummary, words: Wording, title: str) -> tuple[list
     sizes, scores = [point["size"] for point in points], [point["score"] for point in points]
     line = _score_line(sizes, scores, words, name="Measured", marker={"size": 8})
     line["line"] = {"color": BLUE, "width": 2.5}
-    ticks = _spaced_ticks([full["size"], *(ahead["size"] for ahead in forecasts(curve)), *sizes])
+    ticks = _spaced_ticks([curve["today"]["size"], *(ahead["size"] for ahead in forecasts(curve)), *sizes])
     return (
         [style.band(sizes, scores, style.PALE_BLUE), line, *_forecast(curve, words)],
         axis(title, type="log", tickvals=ticks, ticktext=[f"{tick:,}" for tick in ticks], tickangle=0),
@@ -89,10 +89,11 @@ def _forecast(curve: CurveSummary, words: Wording) -> list[PlotlyDict]:
     named = forecasts(curve)
     if not named:
         return []
-    by_size = {ahead["size"]: ahead for ahead in [*curve["band"], *named]}
+    full = curve["steps"][0]
+    by_size = {full["size"]: full["score"]} | {at["size"]: at["score"] for at in [*curve["band"], *named]}
     sizes = sorted(by_size)
-    scores = [by_size[size]["score"] for size in sizes]
-    marked = {ahead["size"] for ahead in named}
+    scores = [by_size[size] for size in sizes]
+    marked = {curve["today"]["size"], *(ahead["size"] for ahead in named)} - {full["size"]}
     marker = {"symbol": "diamond", "size": [10 * (size in marked) for size in sizes], "opacity": 1}
     line = _score_line(sizes, scores, words, name="Forecast", marker=marker)
     line["line"] = {"color": ORANGE, "width": 2.5, "dash": "dash"}
@@ -103,8 +104,8 @@ def _guides(curve: CurveSummary, words: Wording) -> list[PlotlyDict]:
     """Draw dotted lines at today's size and at the target score."""
     dotted = {"type": "line", "line": {"color": GREY, "width": 1, "dash": "dot"}}
     label = {"textposition": "start", "textangle": 0, "xanchor": "left", "yanchor": "bottom"}
-    today = curve["steps"][0]["size"]
-    upright = {"x0": today, "x1": today, "yref": "paper", "y0": 0, "y1": 1}
+    owned = curve["today"]["size"]
+    upright = {"x0": owned, "x1": owned, "yref": "paper", "y0": 0, "y1": 1}
     guides = [dotted | upright | {"label": label | {"text": " today"}}]
     if target := curve["target"]:
         level = {"xref": "paper", "x0": 0, "x1": 1, "y0": target["score"], "y1": target["score"]}
@@ -115,19 +116,22 @@ def _guides(curve: CurveSummary, words: Wording) -> list[PlotlyDict]:
 
 def close_up(curve: CurveSummary, words: Wording) -> Figure | None:
     """Chart the last steps as changes from the full set: being paired, those have narrow intervals."""
-    steps, full = curve["steps"], curve["steps"][0]["score"]["value"]
-    if len(steps) < 2 or full is None:
+    steps = curve["steps"]
+    # Experiments may be scored on different rows, so each is set against its own full set.
+    full = {t["experiment"]: t["score"]["value"] for t in steps[0]["experiments"]}
+    if len(steps) < 2 or steps[0]["score"]["value"] is None:
         return None
     sizes, changes = [step["size"] for step in steps], [step["change"] for step in steps]
     trained = [
-        (t, score)
+        (t, score - base)
         for step in steps
         for t in step["experiments"]
         if (score := t["score"]["value"]) is not None
+        and (base := full.get(t["experiment"], steps[0]["score"]["value"])) is not None
     ]
     singles = style.scatter(
         [t["size"] for t, _ in trained],
-        [score - full for _, score in trained],
+        [change for _, change in trained],
         [[f"Experiment {t['experiment']}", words.numbers.estimate(t["score"])] for t, _ in trained],
         name="One experiment",
         mode="markers",

@@ -4,66 +4,32 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-
 from sensitune.core.summary import Addition, Estimate, Forecast, Target, Verdict
-from sensitune.stats.bootstrap import Bootstrap, ResampledScore
 from sensitune.stats.growth.forecast import MAX_FACTOR, Forecaster
-from sensitune.stats.growth.points import NEARLY_FULL, CurvePoint, nearest
-from sensitune.stats.intervals import critical_value, difference_error, enclosing
+from sensitune.stats.growth.points import MeasuredCurve
+from sensitune.stats.intervals import resolution
 from sensitune.stats.metrics.base import MetricScale
 
 BandEdge = Literal["high", "value", "low"]
 
 
-def last_doubling(bootstrap: Bootstrap, points: Sequence[CurvePoint]) -> Estimate:
-    """Estimate the gain from half of the data to all of it."""
-    gain, error = _slope(bootstrap, points, 0.5)
-    reach = critical_value(bootstrap) * error
-    return enclosing(
-        *np.clip([gain, gain - reach, gain + reach], -bootstrap.scale.span, bootstrap.scale.span)
-    )
+def decide(measured: MeasuredCurve, gain: Estimate, worthwhile: float, *, at_least: bool) -> Verdict:
+    """Judge the gain that the next labels should bring.
 
-
-def still_rises(bootstrap: Bootstrap, points: Sequence[CurvePoint]) -> bool:
-    """Test whether the last doubling clearly gained, or likely did and the last two clearly did."""
-
-    def gained(share: float, alpha: float) -> bool:
-        gain, error = _slope(bootstrap, points, share)
-        return bootstrap.scale.sign * gain > critical_value(bootstrap, 1 - alpha) * error
-
-    alpha = 1 - bootstrap.scoring.confidence
-    return gained(0.5, 0.8 * alpha) or (gained(0.5, 0.25) and gained(0.25, 0.2 * alpha))
-
-
-def decide(bootstrap: Bootstrap, score: float, rises: bool, learned: bool, doubled: Forecast) -> Verdict:
-    """Give the verdict.
-
-    On a plateau a doubling brings `MetricScale.small_difference` at most and, if the score still rises,
-    likely under a third of that.
+    With `at_least`, there are more labels than can be forecast, and `gain` is that of only some of them.
     """
-    if not learned:
+    bootstrap, ends = measured.bootstrap, (gain["low"], gain["value"], gain["high"])
+    gains = sorted(bootstrap.scale.sign * end for end in ends if end is not None)
+    if not measured.learned or len(gains) < len(ends):
         # The labels may be noise, or the model may be about to start learning them.
         return "undecided"
-    scale, gain = bootstrap.scale, doubled["gain"]
-    likely, most = gain["value"], gain["high" if scale.sign > 0 else "low"]
-    if likely is not None and most is not None:
-        point = scale.small_difference(score)
-        if scale.sign * most <= point and not (rises and scale.sign * likely > point / 3):
-            return "plateau"
-    return "more_data_helps" if rises else "undecided"
-
-
-def _slope(bootstrap: Bootstrap, points: Sequence[CurvePoint], share: float) -> tuple[float, float]:
-    """Return the gain per doubling since about this share of the data, and its standard error."""
-    start = nearest(points, share)
-    # The nearly full sets together are steadier than the one model on all the data.
-    top = [point for point in points if point.share > max(NEARLY_FULL, start.share)]
-    upper = ResampledScore.mean([point.mean for point in top])
-    variance = start.mean_variance + sum(point.mean_variance for point in top) / len(top)
-    doublings = math.log2(sum(point.share for point in top) / len(top) / start.share)
-    error = difference_error(bootstrap, upper, start.mean, variance)
-    return (upper.value - start.mean.value) / doublings, error / doublings
+    least, likely, most = gains
+    # An interval that all but starts at zero does not show a gain.
+    if likely >= worthwhile and least > worthwhile / 20:
+        return "more_data_helps"
+    # A perfect score leaves no room for a gain, but on a few documents it may be luck.
+    is_coarse = resolution(bootstrap, measured.full.mean) > worthwhile
+    return "plateau" if most <= worthwhile and not is_coarse and not at_least else "undecided"
 
 
 def addition(forecaster: Forecaster | None, size: int, labels: int, price: float | None) -> Addition:

@@ -9,20 +9,20 @@ import numpy as np
 from sensitune.core.summary import Estimate, LabelOutlook
 from sensitune.core.types import Array
 from sensitune.stats.bootstrap import Bootstrap, ResampledScore
-from sensitune.stats.growth.points import NEARLY_FULL, CurvePoint
+from sensitune.stats.growth.points import EXPONENT, NEARLY_FULL, CurvePoint
 from sensitune.stats.intervals import critical_value, enclosing, finite, score_estimate
 from sensitune.stats.metrics.base import divide
 from sensitune.stats.metrics.labels import label_totals, ratio_base
 from sensitune.stats.resamples import ResampleCounts
 
-# One label's curve is too noisy to show its own exponent.
-EXPONENT = 0.3
 # The standard error of the law itself, as a share of the slope.
 LAW_ERROR = 0.3
+# A label with fewer scored documents than this is given no gain.
+FEWEST_DOCUMENTS = 10
 
 
-def label_outlooks(bootstrap: Bootstrap, points: Sequence[CurvePoint]) -> list[LabelOutlook]:
-    """Return each label's F1 and its expected gain from twice the data, largest gain first."""
+def label_outlooks(bootstrap: Bootstrap, points: Sequence[CurvePoint], owned: int) -> list[LabelOutlook]:
+    """Return each label's F1 and its expected gain from twice the labels owned, largest gain first."""
     truth = bootstrap.truth
     if not truth.task.has_labels or not len(truth):
         return []
@@ -35,7 +35,7 @@ def label_outlooks(bootstrap: Bootstrap, points: Sequence[CurvePoint]) -> list[L
     scores = [_f1(bootstrap, rung) for rung in rungs]
     _, labels, uses = truth.task.label_entries(truth.values)
     tested = np.bincount(labels, uses, len(bases))
-    gains = _gains(bootstrap, rungs, scores, bases, tested > 0)
+    gains = _gains(bootstrap, rungs, scores, bases, tested > 0, owned / points[0].size)
     precisions, recalls = (divide(totals[0], ratio_base(ratio, totals)) for ratio in ("precision", "recall"))
     outlooks: list[LabelOutlook] = []
     for code, (label, f1) in enumerate(zip(truth.labels, scores[0], strict=True)):
@@ -48,7 +48,7 @@ def label_outlooks(bootstrap: Bootstrap, points: Sequence[CurvePoint]) -> list[L
                 "precision": finite(precisions[code]),
                 "recall": finite(recalls[code]),
                 "f1": score_estimate(bootstrap, draws),
-                "gain": gains.get(code),
+                "gain": gains.get(code) if tested[code] >= FEWEST_DOCUMENTS else None,
             }
         )
     return sorted(outlooks, key=lambda outlook: -(outlook["gain"]["value"] or 0) if outlook["gain"] else 1)
@@ -56,7 +56,7 @@ def label_outlooks(bootstrap: Bootstrap, points: Sequence[CurvePoint]) -> list[L
 
 def _totals(bootstrap: Bootstrap, point: CurvePoint, counts: ResampleCounts) -> Array:
     """Return the labels' confusion counts, averaged over the experiments."""
-    models = {id(measured.predictions): measured.predictions for measured in point.measurements}
+    models = {id(model): model for model in point.models}
     totals: Any = sum(label_totals(bootstrap.truth, model, counts) for model in models.values())
     return totals / len(models)
 
@@ -73,9 +73,17 @@ def _f1(bootstrap: Bootstrap, point: CurvePoint) -> Array:
 
 
 def _gains(
-    bootstrap: Bootstrap, rungs: Sequence[CurvePoint], scores: Sequence[Array], bases: Array, tested: Array
+    bootstrap: Bootstrap,
+    rungs: Sequence[CurvePoint],
+    scores: Sequence[Array],
+    bases: Array,
+    tested: Array,
+    today: float,
 ) -> dict[int, Estimate]:
-    """Estimate each label's gain, shrinking its slope in log-odds towards the common one by its noise."""
+    """Estimate each label's gain, shrinking its slope in log-odds towards the common one by its noise.
+
+    `today` is the labels owned, as a multiple of the full set.
+    """
     if len(rungs) < 2 or not tested.any():
         return {}
     scale, bases = bootstrap.scale, bases[tested]
@@ -100,7 +108,11 @@ def _gains(
     now = scores[0][tested, 0]
 
     def gain(at: Array) -> Array:
-        return scale.inverse_link(scale.link(now, margin) + at * (1 - 2**-EXPONENT), margin) - now
+        before, after = (
+            scale.inverse_link(scale.link(now, margin) + at * (1 - share**-EXPONENT), margin)
+            for share in (today, 2 * today)
+        )
+        return after - before
 
     expected, z = np.maximum(gain(slope), 0), critical_value(bootstrap)
     fit_variance = (scores[0] - scores[-1])[tested, 1:].var(axis=1) + (margin / 2) ** 2

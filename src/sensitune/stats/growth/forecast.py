@@ -3,27 +3,52 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import cache
+from statistics import NormalDist
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from sensitune.core.summary import Forecast
 from sensitune.core.types import Array
-from sensitune.stats.bootstrap import Bootstrap
-from sensitune.stats.growth.points import NEARLY_FULL, CurvePoint, nearest
-from sensitune.stats.intervals import critical_value, enclosing, resolution, score_estimate
+from sensitune.stats.growth.points import NEARLY_FULL, CurvePoint, MeasuredCurve, nearest
+from sensitune.stats.inputs import Capacity
+from sensitune.stats.intervals import enclosing, resolution
 
-EXPONENTS = np.linspace(-0.175, 1.975, 44)
-# Most real curves have an exponent near this, and a few noisy sizes can hardly show their own.
-USUAL_EXPONENT, USUAL_SPREAD = 0.28, 0.1
-# Student's t with ten degrees of freedom, so that a curve which clearly bends otherwise is believed.
-_LOG_PRIOR = -5.5 * np.log1p(((EXPONENTS - USUAL_EXPONENT) / USUAL_SPREAD) ** 2 / 10)
-# Forecasts have been checked against real data up to this multiple of the training set.
+EXPONENTS = np.linspace(-0.475, 1.975, 50)
+# Forecasts have been checked against real data up to this multiple of the labels owned.
 MAX_FACTOR = 4
-# They need a score from at most this share of it.
+# They need a score from at most this share of the full set.
 MAX_SMALLEST_SHARE = 0.6
-# The standard error of the law itself, as a share of the rise.
-LAW_ERROR = 0.15
+# The standard error of the law itself, as a share of the rise, and what a score of a half adds to it.
+LAW_ERROR, MIDWAY_LAW_ERROR = 0.13, 0.15
+# How far a curve at a score of a half strays from any power law, as a share of its last doubling's rise.
+MIDWAY_MISFIT = 0.4
+# The luck of a training set, as a multiple of `_training_variance`. On one test set it shows in full. Where
+# every row is scored, most of what the models disagree on is noise that new documents average out.
+LUCK_ON_A_TEST_SET, LUCK_ON_NEW_ROWS = 1.15, 0.65
+
+
+class Prior(NamedTuple):
+    """Says which exponents real curves have, since a few noisy sizes can hardly show their own."""
+
+    exponent: float
+    # How much lower it is for a share that stands at a half: early curves bend least.
+    midway_drop: float
+    spread: float
+
+    def log_density(self, midway: float) -> Array:
+        """Return Student's t with ten degrees of freedom, whose tails let a curve overrule it."""
+        usual = self.exponent - self.midway_drop * midway
+        return -5.5 * np.log1p(((EXPONENTS - usual) / self.spread) ** 2 / 10)
+
+
+# `python -m benchmarks.forecast` fits the first two. The third spans them.
+PRIORS: dict[Capacity, Prior] = {
+    "growing": Prior(0.4, 0.4, 0.1),
+    "fixed": Prior(1.0, 0.5, 0.2),
+    "unknown": Prior(0.55, 0.4, 0.25),
+}
 
 
 @dataclass(frozen=True)
@@ -37,9 +62,12 @@ class PowerLaw:
     posterior: Array
 
     @classmethod
-    def fit(cls, shares: Array, lines: Array) -> Self:
+    def fit(cls, shares: Array, lines: Array, prior: Prior, midway: float) -> Self:
         """Fit slopes of 0 or more. `lines` has a row per share: the plain score, then the resamples'."""
-        weights = shares / shares.sum()
+        # The nearly full sets are almost the same set, so together they count once.
+        is_top, log_prior = shares > NEARLY_FULL, prior.log_density(midway)
+        weights = np.where(is_top, shares / is_top.sum(), shares)
+        weights /= weights.sum()
         shapes = _shapes(shares)
         shapes -= (shapes * weights).sum(axis=1, keepdims=True)
         spreads = (shapes**2 * weights).sum(axis=1, keepdims=True)
@@ -47,69 +75,118 @@ class PowerLaw:
         covariances = np.einsum("ep,pr->er", shapes * weights, lines)
         slopes = np.maximum(covariances, 0) / spreads
         # How far resampling alone moves the scores off the usual law sets the likelihood's noise.
-        usual, moves = _LOG_PRIOR.argmax(), lines[:, 1:] - lines[:, :1]
+        usual, moves = log_prior.argmax(), lines[:, 1:] - lines[:, :1]
         moves -= np.outer(shapes[usual], covariances[usual, 1:] - covariances[usual, 0]) / spreads[usual]
         explained = slopes * covariances
         noise = (weights * (moves**2).mean(axis=1)).sum() + 1e-9 * explained[:, 0].max() + 1e-300
-        posterior = np.exp(_LOG_PRIOR[:, None] + (explained - explained.max(axis=0)) / noise)
+        # An early curve that still climbs fast is no exact power law, so its bend says less.
+        half = np.where(shares < 1, np.abs(np.log(2 * shares)), np.inf).argmin()
+        noise += (
+            MIDWAY_MISFIT * midway**3 * max(lines[0, 0] - lines[half, 0], 0) / np.log2(shares[half])
+        ) ** 2
+        posterior = np.exp(log_prior[:, None] + (explained - explained.max(axis=0)) / noise)
         return cls(slopes, posterior / posterior.sum(axis=0))
 
-    def rise(self, factor: float) -> tuple[Array, float]:
-        """Return each column's rise at `factor` times the data, and the first's variance over exponents."""
-        rises = self.slopes * _shapes(np.array([factor]))
-        expected = (self.posterior * rises).sum(axis=0)
-        return expected, float((self.posterior[:, 0] * (rises[:, 0] - expected[0]) ** 2).sum())
+    def expected_rise(self, share: float) -> float:
+        """Return the rise of the plain score from the full set to this multiple of it."""
+        return float((self.posterior[:, 0] * self.slopes[:, 0] * _shapes(np.array([share]))[:, 0]).sum())
+
+    def draw(self, random: np.random.Generator) -> tuple[Array, Array]:
+        """Return a slope and an exponent for each resample, drawn from its posterior."""
+        columns = np.arange(1, self.slopes.shape[1])
+        picks = (self.posterior[:-1, 1:].cumsum(axis=0) < random.random(len(columns))).sum(axis=0)
+        return self.slopes[picks, columns], EXPONENTS[picks]
 
 
 def _shapes(shares: Array) -> Array:
     return (1 - shares ** -EXPONENTS[:, None]) / EXPONENTS[:, None]
 
 
-class Forecaster:
-    """Forecasts from scored points at two or more sizes, the full set first."""
+class Futures(NamedTuple):
+    """Holds equally likely outcomes of training on more labels: the score, and its gain over today's."""
 
-    def __init__(self, bootstrap: Bootstrap, points: Sequence[CurvePoint]) -> None:
-        self._bootstrap, self._full, scale = bootstrap, points[0], bootstrap.scale
-        now = score_estimate(bootstrap, self._full.mean)
-        self._ends = np.array([now["low"], now["high"]], dtype=np.float64)[:: scale.sign]
-        # Scores vary with the training set, and few experiments understate by how much.
-        fit_variance = _training_variance(points) * (1 + 1 / len(points[-1].scored))
-        self._fit_variance = fit_variance + (resolution(bootstrap, self._full.mean) / 2) ** 2
-        scores = np.array([point.mean.recentred for point in points])
-        self._margin = 0.5 / len(bootstrap.truth)
-        if scale.is_loss:
-            self._margin = 1e-3 * float(scale.shortfall(scores[0, 0])) + 1e-100
-        lines = scale.link(scores, self._margin)
-        self._line, self._law = lines[0], PowerLaw.fit(np.array([point.share for point in points]), lines)
+    scores: Array
+    gains: Array
+
+
+class Forecaster:
+    """Forecasts from a curve with scores at two or more sizes. A factor multiplies the labels owned."""
+
+    def __init__(self, measured: MeasuredCurve, prior: Prior) -> None:
+        bootstrap, points, full = measured.bootstrap, measured.scored, measured.full.mean
+        self._measured, self._scale, self._now = measured, bootstrap.scale, full.value
+        scale, random = bootstrap.scale, np.random.default_rng(bootstrap.scoring.seed)
+        self._today = measured.owned / measured.full.size
+        self._tails = (1 + np.array([-1, 1]) * bootstrap.scoring.confidence) / 2
+        self._margin, lines = measured.margin, measured.lines
+
+        shortfall = float(scale.shortfall(full.value)) if scale.is_share else 0.0
+        midway = 4 * shortfall * (1 - shortfall)
+        self._lines = lines[0]
+        self._law = PowerLaw.fit(np.array([point.share for point in points]), lines, prior, midway)
+        slopes, self._exponents = self._law.draw(random)
+        normal = _normal_scores(len(slopes))
+        self._slopes = slopes * np.exp(
+            (LAW_ERROR + MIDWAY_LAW_ERROR * midway**3) * random.permutation(normal)
+        )
+
+        # Few experiments understate the luck.
+        on_a_test_set = LUCK_ON_A_TEST_SET * (1 + 1 / len(points[-1].scored))
+        luck = _training_variance(points) * (LUCK_ON_NEW_ROWS if measured.overlap else on_a_test_set)
+        self._luck = math.sqrt(luck + (resolution(bootstrap, full) / 2) ** 2) * random.permutation(normal)
+
+        # The full set's true score, spread as its interval says. Each resample keeps its rank.
+        score = measured.score(measured.full)
+        self._ends = np.array([score["low"], score["high"]], dtype=np.float64)
+        places = normal[np.argsort(np.argsort(full.samples, kind="stable"))] / np.quantile(
+            normal, self._tails[1]
+        )
+        levels = full.value + np.abs(places) * (self._ends[(places > 0).astype(int)] - full.value)
+        self._levels = scale.link(scale.clip(levels), self._margin)
+
+    def futures(self, factor: float) -> Futures:
+        """Draw the outcomes at `factor` times the labels owned. A gain is negative when a loss falls."""
+        scale, share = self._scale, self._today * factor
+
+        def along(lines: Array, share: float) -> Array:
+            rises = self._slopes * (1 - share**-self._exponents) / self._exponents
+            return scale.inverse_link(lines + rises, self._margin)
+
+        def luck(growth: float) -> Array:
+            # The larger training set holds the smaller, and so shares a part of its luck.
+            return (1 - 1 / growth) ** 0.25 * self._luck
+
+        gains = along(self._lines[1:], share) - along(self._lines[1:], self._today) + luck(factor)
+        scores = along(self._levels, share) + luck(share)
+        return Futures(scale.clip(scores), scale.clip_change(self.expected(1), gains))
+
+    def expected(self, factor: float) -> float:
+        """Return the score to expect at `factor` times the labels owned."""
+        line = self._lines[0] + np.array([0, self._law.expected_rise(self._today * factor)])
+        before, after = self._scale.inverse_link(line, self._margin)
+        return float(self._scale.clip(self._now + (after - before)))
 
     def at(self, factor: float) -> Forecast:
-        """Forecast the score at `factor` times the data. `gain` is negative when a loss falls."""
-        scale, margin, now = self._bootstrap.scale, self._margin, self._full.mean.value
-        z, line = critical_value(self._bootstrap), self._line
-        rises, law_variance = self._law.rise(factor)
-        law_variance += (LAW_ERROR * rises[0]) ** 2
-        # A small addition leaves the training set much as it is.
-        fit_variance = min(math.log2(factor), 1) * self._fit_variance
-        gains = scale.inverse_link(line + rises, margin) - scale.inverse_link(line, margin)
-        score = float(scale.clip(now + gains[0]))
-
-        # Today's interval rises along the line, and widens there, so it narrows as it nears perfection.
-        added = max((line + rises)[1:].var() - line[1:].var(), 0) + law_variance
-        added += (line[0] - scale.link(scale.clip(now - scale.sign * math.sqrt(fit_variance)), margin)) ** 2
-        reaches = np.sqrt((scale.link(self._ends, margin) - line[0]) ** 2 + z * z * added)
-        ends = scale.inverse_link(line[0] + rises[0] + [-1, 1] * reaches, margin)
-
-        law_error = np.ptp(
-            scale.inverse_link(line[0] + rises[0] + np.array([-0.5, 0.5]) * math.sqrt(law_variance), margin)
-        )
-        reach = z * math.sqrt(gains[1:].var() + fit_variance + law_error**2)
-        room = np.sort([scale.best, scale.worst] - self._ends)
+        """Forecast the score and the gain at `factor` times the labels owned, with their intervals."""
+        measured, sign, score = self._measured, self._scale.sign, self.expected(factor)
+        scores, gains = np.quantile(self.futures(factor), self._tails, axis=1).T
+        # More labels are not expected to do harm, however unsure today's score is.
+        scores = sign * np.maximum(sign * scores, (sign * self._ends).min())
+        # No gain is certain for a model that only guesses, or whose last doubling brought none.
+        if not measured.learned or sign * (measured.last_doubling["value"] or 0) <= 0:
+            gains = np.append(gains, 0)
         return {
             "factor": factor,
-            "size": round(factor * self._full.size),
-            "score": enclosing(score, *ends),
-            "gain": enclosing(score - now, *np.clip([score - now - reach, score - now + reach], *room)),
+            "size": round(factor * measured.owned),
+            "score": enclosing(score, *scores),
+            "gain": enclosing(score - self.expected(1), *gains),
         }
+
+
+@cache
+def _normal_scores(count: int) -> Array:
+    """Return evenly spaced quantiles of the standard normal distribution."""
+    return np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(count)])
 
 
 def _training_variance(points: Sequence[CurvePoint]) -> float:
@@ -122,7 +199,7 @@ def _training_variance(points: Sequence[CurvePoint]) -> float:
     rungs = [point for point in points if 0.4 < point.share < NEARLY_FULL] or [half]
     estimates = []
     for rung in rungs:
-        disagreement = np.mean([(draws.samples - full.mean.samples).var() for draws in rung.scored.values()])
+        disagreement = np.mean([(draws.samples - full.mean.samples).var() for draws in rung.scored])
         variance = (disagreement + rung.variance * (len(rung.scored) - 1)) / len(rung.scored)
         estimates.append(variance * min(rung.share / (1 - rung.share), 4))
     return max(float(np.mean(estimates)), full.variance)

@@ -46,6 +46,10 @@ class MetricScale:
     def clip(self, values: Any) -> Any:
         return np.minimum(np.maximum(values, min(self.best, self.worst)), max(self.best, self.worst))
 
+    def clip_change(self, score: float, changes: Any) -> Any:
+        """Limit changes of a score to those that leave it in the range."""
+        return np.clip(changes, min(self.best, self.worst) - score, max(self.best, self.worst) - score)
+
     def shortfall(self, values: Any) -> Any:
         """Return the distance from a perfect score; for a share, as a part of the whole range."""
         return np.maximum(self.sign * (self.best - values), 0) / (self.span if self.is_share else 1)
@@ -72,6 +76,8 @@ class MetricScale:
         return self.from_shortfall(np.exp(np.minimum(-line, 700)) - margin)
 
 
+_POSITIVE_NAMES = ("1", "1.0", "+1", "true", "yes", "y", "positive", "pos")
+
 SHARE = MetricScale(1.0, 0.0)
 LOSS = MetricScale(0.0, math.inf)
 NEGATED_LOSS = MetricScale(0.0, -math.inf)
@@ -90,6 +96,11 @@ class Metric(ABC):
     @property
     def greater_is_better(self) -> bool:
         return self.scale.sign > 0
+
+    @property
+    def subject(self) -> int | None:
+        """Return the position of the positive label, if the bound metric depends on which that is."""
+        return None
 
     def bind(self, truth: Truth, positive: Any) -> Self:
         """Return the metric for this label list. Raise `InputError` if it does not suit the list."""
@@ -125,6 +136,15 @@ def divide(numerator: Any, denominator: Any, otherwise: float = np.nan) -> Array
 def defined_mean(table: Array) -> Array:
     """Return the mean of each column's numbers; NaN, without a warning, where it has none."""
     return divide(np.nansum(table, axis=0), np.isfinite(table).sum(axis=0))
+
+
+def likely_positive(truth: Truth) -> Any:
+    """Return the one of two classes that its name shows to be positive, or else the rarer."""
+    for label in truth.labels:
+        if str(label).casefold() in _POSITIVE_NAMES:
+            return label
+    first, second = truth.task.label_counts(truth.values, 2)
+    return truth.labels[int(second <= first)]
 
 
 def positive_code(truth: Truth, positive: Any) -> int:

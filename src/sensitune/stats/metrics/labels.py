@@ -52,6 +52,10 @@ class PooledRatio(Metric):
     positive: int = 1
     undefined: float = 0.0
 
+    @property
+    def subject(self) -> int | None:
+        return self.positive if self.binary else None
+
     def bind(self, truth: Truth, positive: Any) -> Self:
         if not self.binary:
             return self

@@ -22,6 +22,10 @@ class AreaUnderCurve(Metric):
     needs: Literal["values", "scores", "probabilities"] = "scores"
     positive: int | None = None
 
+    @property
+    def subject(self) -> int | None:
+        return self.positive if self.curve == "precision" else None
+
     def bind(self, truth: Truth, positive: Any) -> Self:
         two_classes = truth.task.single_label and len(truth.labels) == 2
         return replace(self, positive=positive_code(truth, positive)) if two_classes else self

@@ -62,18 +62,28 @@ def _unevenness(line: Any) -> float:
 
 
 def fit_diagnosis(
-    scale: MetricScale, winner: CandidateSummary
+    scale: MetricScale, candidates: Sequence[CandidateSummary], winner: CandidateSummary
 ) -> Literal["underfitting", "overfitting", "balanced"] | None:
-    """Diagnose overfitting or underfitting from the winner's training and held-out errors."""
+    """Diagnose overfitting or underfitting from the winner's training and held-out errors.
+
+    Most good models score far higher on their training rows. That is overfitting only where the search points
+    to more regularisation than it tried, and otherwise there is no diagnosis.
+    """
     trained, score = winner["train_score"], winner["score"]
     at_best = score["high" if scale.sign > 0 else "low"]
     if trained is None or score["value"] is None or at_best is None or not np.isfinite(scale.best):
         return None
     own, held_out = scale.shortfall(trained), scale.shortfall(score["value"])
-    gap = scale.sign * (trained - score["value"])
-    if own < min(0.7 * held_out, scale.shortfall(at_best)) and gap > 3 * scale.small_difference(
-        score["value"]
-    ):
-        return "overfitting"
+    gap, small = scale.sign * (trained - score["value"]), scale.small_difference(score["value"])
+    if own < min(0.7 * held_out, scale.shortfall(at_best)) and gap > 3 * small:
+        closer = [
+            (scale.sign * (other["train_score"] - trained), other["tied_with_best"])
+            for other in candidates
+            if other["rank"] is not None and other["train_score"] is not None
+        ]
+        is_loosest = all(lead >= 0 for lead, _ in closer)
+        return (
+            "overfitting" if is_loosest and any(lead > small and not tied for lead, tied in closer) else None
+        )
     # A loss in the target's units has no level that counts as poor.
     return "underfitting" if scale.best == 1 and own > max(0.8 * held_out, 0.15) else "balanced"

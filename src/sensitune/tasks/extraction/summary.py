@@ -1,6 +1,7 @@
 """Adds each field's scores, mistakes, search and learning curve to an extraction run's summary."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def add_fields(
     if evaluation.out_of_fold is not None:
         _add_searches(summary, evaluation, evaluation.out_of_fold, scoring.search)
     if evaluation.curve is not None:
-        _add_curves(summary, evaluation.curve, _TrainingScores(train, scoring.curve), test, scoring)
+        _add_curves(summary, evaluation.curve, scoring)
     summary["fields"] = dict(sorted(fields.items(), key=lambda item: -_gain_from_doubling(item[1])))
 
 
@@ -190,17 +191,17 @@ def _add_searches(summary: Summary, evaluation: Evaluation, out_of_fold: OutOfFo
         )
 
 
-def _add_curves(
-    summary: Summary, curve: CurveFits, training: _TrainingScores, gold: SpanGold, scoring: StudyScoring
-) -> None:
-    fits = {fit.key: fit for experiment in curve.experiments.values() for fit in experiment.values()}
-    tallies = {key: gold.scorable(fit.validation) for key, fit in fits.items()}
-    for number in np.flatnonzero(gold.counts.any(axis=0)).tolist():
-        field = summary["fields"][gold.labels[number]]
+def _add_curves(summary: Summary, curve: CurveFits, scoring: StudyScoring) -> None:
+    assert isinstance(curve.train, SpanGold)
+    training, truth = _TrainingScores(curve.train, scoring.curve), curve.truth
+    for number in np.flatnonzero(truth.values.any(axis=0)).tolist():
+        field = summary["fields"][truth.labels[number]]
         measured = curve.measure(
-            lambda fit: (field_predictions(tallies[fit.key], number), training.of(fit, number))  # noqa: B023
+            partial(training.of, field=number),
+            field.get("hyperparameters"),
+            partial(field_predictions, field=number),
         )
-        drawn = summarise_curve(field_truth(gold.truth, number), measured, scoring.curve, scoring.questions)
+        drawn = summarise_curve(field_truth(truth, number), measured, scoring.curve, scoring.questions)
         field["dataset"] = {**drawn, "params": field["params"]}
 
 
