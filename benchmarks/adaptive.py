@@ -90,7 +90,10 @@ PRUNERS = {
 @cache
 def corpus_named(name: str):
     path, _, *options = (TEXTS | OTHERS)[name]
-    return read_corpus(corpora_folder() / path, ReadOptions(label=options[1] if options else None))
+    named = {
+        option.removeprefix("--"): value for option, value in zip(options[::2], options[1::2], strict=True)
+    }
+    return read_corpus(corpora_folder() / path, ReadOptions(**named))
 
 
 class Sample:

@@ -5,7 +5,7 @@ these rows, so that the luck of the rows cancels out.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from sensitune.core.summary import AdaptiveSummary
 from sensitune.stats.bootstrap import Bootstrap, ResampledScore
 from sensitune.stats.inputs import Scoring, SearchHistory
 from sensitune.stats.intervals import difference_estimate
+from sensitune.stats.significance import tied_with_best
 
 # A race needs a standard error to within a tenth, not an interval.
 RESAMPLES = 64
@@ -77,30 +78,47 @@ def _draws_on_first(bootstrap: Bootstrap, models: Sequence[Predictions], rows: i
     return bootstrap.head(rows).draws([model.take(np.arange(rows)) for model in models])
 
 
-def estimated_draws(
-    bootstrap: Bootstrap,
-    stopped: Sequence[Predictions],
-    complete: Sequence[Predictions],
-    complete_draws: Sequence[ResampledScore],
-) -> list[ResampledScore]:
-    """Estimate the full scores of stopped candidates, given the complete ones in order of rank.
+class StoppedScore(NamedTuple):
+    # An estimate of its score on all the rows.
+    draws: ResampledScore
+    tied_with_best: bool
 
-    Each is the references' full score, plus the candidate's difference from them on its own rows. The same
-    holds in every resample, so that the estimates have the noise of their few rows, and stay paired.
+
+def score_stopped(
+    bootstrap: Bootstrap,
+    stopped: Mapping[int, Predictions],
+    complete: Mapping[int, Predictions],
+    complete_draws: Mapping[int, ResampledScore],
+) -> dict[int, StoppedScore]:
+    """Judge the stopped candidates that have a score. All go by position, the complete ones best first.
+
+    An estimate is the references' full score, plus the candidate's difference from them on its own rows. The
+    same holds in every resample, so that estimates have the noise of their few rows, and stay paired. Ties
+    are judged among all the candidates that ran those rows, since the survivors alone were lucky on them.
     """
-    whole, estimates = ResampledScore.mean(complete_draws[:REFERENCES]), {}
-    for rows in {len(model.values) for model in stopped}:
-        members = [at for at, model in enumerate(stopped) if len(model.values) == rows]
-        reference = ResampledScore.mean(_draws_on_first(bootstrap, complete[:REFERENCES], rows))
-        drawn = _draws_on_first(bootstrap, [stopped[at] for at in members], rows)
-        for at, own in zip(members, drawn, strict=True):
-            value = float(bootstrap.scale.clip(whole.value + own.value - reference.value))
-            moves = (own.samples - own.value) - (reference.samples - reference.value)
-            shift = value - whole.value
-            estimates[at] = replace(
-                whole, value=value, samples=whole.samples + shift + moves, centre=whole.centre + shift
-            )
-    return [estimates[at] for at in range(len(stopped))]
+    references, found = list(complete)[:REFERENCES], {}
+    whole = ResampledScore.mean([complete_draws[at] for at in references])
+    for rows in {len(model.values) for model in stopped.values()}:
+        ran = {at: model for at, model in {**complete, **stopped}.items() if len(model.values) >= rows}
+        drawn = dict(zip(ran, _draws_on_first(bootstrap, list(ran.values()), rows), strict=True))
+        reference = ResampledScore.mean([drawn[at] for at in references])
+        if math.isnan(reference.value):
+            continue
+        drawn = {at: own for at, own in drawn.items() if not math.isnan(own.value)}
+        best = int(np.argmax([bootstrap.scale.sign * own.value for own in drawn.values()]))
+        ties = tied_with_best(bootstrap.head(rows), list(drawn.values()), best)
+        for (at, own), tied in zip(drawn.items(), ties.tolist(), strict=True):
+            if len(ran[at].values) == rows:
+                value = float(bootstrap.scale.clip(whole.value + own.value - reference.value))
+                shift, moves = (
+                    value - whole.value,
+                    own.samples - own.value - reference.samples + reference.value,
+                )
+                moved = replace(
+                    whole, value=value, samples=whole.samples + shift + moves, centre=whole.centre + shift
+                )
+                found[at] = StoppedScore(moved, tied)
+    return dict(sorted(found.items()))
 
 
 def imputed(stopped: Sequence[Predictions], complete: Sequence[Predictions], seed: int) -> list[Predictions]:

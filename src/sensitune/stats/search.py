@@ -9,14 +9,14 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Truth
 from sensitune.core.summary import CandidateSummary, SearchSummary
-from sensitune.stats.bootstrap import Bootstrap, ResampledScore
+from sensitune.stats.bootstrap import Bootstrap
 from sensitune.stats.inputs import PooledTrial, Scoring, SearchHistory
 from sensitune.stats.intervals import batch_range, enclosing, finite, score_estimate
 from sensitune.stats.metrics import bound_metric
 from sensitune.stats.metrics.base import Metric
 from sensitune.stats.params.advice import edges, fit_diagnosis
 from sensitune.stats.params.importance import importance_and_effects
-from sensitune.stats.race import estimated_draws, imputed, summarise_progress
+from sensitune.stats.race import imputed, score_stopped, summarise_progress
 from sensitune.stats.scores import plain_score
 from sensitune.stats.significance import (
     beats_chance,
@@ -71,12 +71,13 @@ def summarise_search(
     ranked = [position for position, place in enumerate(ranks) if place]
     models, best = [predicted[at] for at in ranked], ranked.index(ranks.index(1))
     draws, batches = [drawn[at] for at in ranked], bootstrap.batches(models)
-    in_order = sorted(ranked, key=lambda at: ranks[at] or 0)
-    estimates = _estimates(bootstrap, trials, {at: drawn[at] for at in in_order})
-    tied = tied_with_best(bootstrap, [*draws, *estimates.values()], best)
-    for row, (position, estimate) in enumerate(estimates.items(), len(ranked)):
-        candidates[position]["estimate"] = score_estimate(bootstrap, estimate)
-        candidates[position]["tied_with_best"] = bool(tied[row])
+    tied = tied_with_best(bootstrap, draws, best)
+    partial = {at: trial.partial for at, trial in enumerate(trials) if trial.partial}
+    by_rank = {at: predicted[at] for at in sorted(ranked, key=lambda at: ranks[at] or 0)}
+    stopped = score_stopped(bootstrap, partial, by_rank, drawn)
+    for position, own in stopped.items():
+        candidates[position]["estimate"] = score_estimate(bootstrap, own.draws)
+        candidates[position]["tied_with_best"] = own.tied_with_best
     if history or any(trial.state == "stopped" for trial in trials):
         for candidate, trial in zip(candidates, trials, strict=True):
             candidate.update({"state": trial.state, "folds": trial.folds})
@@ -93,7 +94,7 @@ def summarise_search(
     winner = ranked[best] if winner is None else winner
     chosen, corrected = candidates[winner], enclosing(np.nan)
     if winner in ranked:
-        rivals = imputed([model for at in estimates if (model := trials[at].partial)], models, scoring.seed)
+        rivals = imputed([partial[at] for at in stopped], models, scoring.seed)
         all_draws = [*draws, *(bootstrap.draws(rivals) if rivals else ())]
         row, bias = ranked.index(winner), optimism(bootstrap, [*models, *rivals], all_draws, winner=best)
         relative_error = error_over_chance(
@@ -101,16 +102,16 @@ def summarise_search(
         )
         corrected = corrected_score(bootstrap, draws[row], bias, relative_error)
     learned = any(
-        beats_chance(bootstrap, models[row], draws[row], CHANCE_ALPHA / (len(models) + len(estimates)))
+        beats_chance(bootstrap, models[row], draws[row], CHANCE_ALPHA / (len(models) + len(stopped)))
         for row in np.argsort([ranks[position] or 0 for position in ranked])
     )
     # A loss depends on the params even where there is nothing to learn: some predictions are wilder.
     varies = learned or not bootstrap.scale.is_share
-    measured, ranges = [trials[at] for at in (*ranked, *estimates)], history["levels"] if history else None
+    measured, ranges = [trials[at] for at in (*ranked, *stopped)], history["levels"] if history else None
     importance, interaction, effects = importance_and_effects(
         bootstrap,
         [trial.params for trial in measured],
-        [*draws, *estimates.values()],
+        [*draws, *(own.draws for own in stopped.values())],
         varies,
         [len(trial.partial.values) / len(truth) if trial.partial else 1.0 for trial in measured],
         ranges,
@@ -131,16 +132,6 @@ def summarise_search(
         clear = {name for name, share in (importance or {}).items() if share["low"]}
         summary["edges"] = [edge for edge in summary["edges"] if edge["setting"] in clear]
     return summary
-
-
-def _estimates(
-    bootstrap: Bootstrap, trials: Sequence[PooledTrial], complete: dict[int, ResampledScore]
-) -> dict[int, ResampledScore]:
-    """Estimate the score of each stopped trial that has one. Both it and `complete` go by position."""
-    stopped = {at: trial.partial for at, trial in enumerate(trials) if trial.partial}
-    models = [model for at in complete if (model := trials[at].predictions)]
-    found = estimated_draws(bootstrap, list(stopped.values()), models, list(complete.values()))
-    return {at: draws for at, draws in zip(stopped, found, strict=True) if np.isfinite(draws.value)}
 
 
 def _unranked(trial: PooledTrial, metric: Metric) -> CandidateSummary:
