@@ -18,7 +18,7 @@ OTHERS = {
     "bank_marketing": ("bank_marketing/bank-additional.csv", None),
     "california_housing": ("california_housing/housing.csv", None, "--label", "median_house_value"),
     "wine_quality": ("wine_quality/winequality-white.csv", None, "--label", "quality"),
-    "abalone": ("abalone/abalone.csv", None, "--task", "regression"),
+    "abalone": ("abalone/abalone.csv", None, "--label", "column_9", "--task", "regression"),
     "goemotions": ("goemotions/train.jsonl", "goemotions/test.jsonl"),
     "tweet_irony": ("tweet_irony/train.csv", "tweet_irony/test.csv"),
 }

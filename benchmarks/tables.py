@@ -23,7 +23,8 @@ def main(names: list[str], factor: float) -> None:
             case = Case.public(Path(folder), name)
             ours = case.run("tune")
             summary = json.loads(ours.output)
-            theirs = peer("automl", summary["task"], factor * ours.seconds, *case.split)
+            label = filter(None, [summary["settings"].get("label")])
+            theirs = peer("automl", summary["task"], factor * ours.seconds, *case.split, *label)
         family = next(family["name"] for family in summary["families"] if family["chosen"])
         scores.append([score_of(ours), score_of(theirs)])
         cells = [(f"{score_of(run):.4f}", f"{run.seconds:.1f} s") for run in (ours, theirs)]

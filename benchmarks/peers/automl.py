@@ -1,6 +1,6 @@
 """FLAML with its default learners, on all cores. Prints the test score.
 
-Usage: classification|regression SECONDS TRAIN TEST
+Usage: classification|regression SECONDS TRAIN TEST [LABEL]
 """
 
 import sys
@@ -12,8 +12,8 @@ from sklearn.metrics import f1_score, r2_score
 from benchmarks.peers.common import JOBS, read
 
 
-def main(task, seconds, train, test):
-    (X, y), (X_test, y_test) = read(train), read(test)
+def main(task, seconds, train, test, label=None):
+    (X, y), (X_test, y_test) = read(train, label), read(test, label)
     for name in X.select_dtypes(exclude="number"):
         kind = pd.CategoricalDtype(sorted(X[name].dropna().unique()))
         X[name], X_test[name] = (

@@ -11,12 +11,13 @@ JOBS = 2
 HAN = "\u3400-\u9fff"
 
 
-def read(path):
+def read(path, label=None):
     """The inputs and answers of a file that `sensitune export` wrote, or of one with the same columns."""
     frame = pd.read_json(path, lines=True, dtype=False, convert_dates=False).drop(
         columns="id", errors="ignore"
     )
-    inputs, answers = frame.iloc[:, :-1], frame.iloc[:, -1]
+    answers = frame.pop(label if label in frame else frame.columns[-1])
+    inputs = frame
     return inputs.iloc[:, 0].to_numpy(object) if inputs.shape[1] == 1 else inputs, np.array(
         answers.tolist(), object if isinstance(answers[0], list) else None
     )

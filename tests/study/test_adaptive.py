@@ -1,5 +1,7 @@
 """The adaptive search, through the command line and Python."""
 
+import itertools
+
 import numpy as np
 import optuna
 import pytest
@@ -8,10 +10,11 @@ from sklearn.dummy import DummyClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import sensitune
+from sensitune.study.fit import Trainer
 from sensitune.study.notation import Range
 from sensitune.study.space import read_space
 from tests.commands import attempt, statistics, summary_of
-from tests.durability.studies import write_table, write_tickets
+from tests.durability.studies import write_orders, write_table, write_tickets
 
 COSTS = ["--param", "cost=loguniform:0.0001:100"]
 X = np.random.default_rng(0).normal(size=(200, 3))
@@ -74,6 +77,34 @@ def test_it_races_on_any_metric(metric):
     assert {"complete", "stopped"} == {one["state"] for one in found["candidates"]}
 
 
+def test_extraction_races_too(tmp_path):
+    summary = summary_of("tune", write_orders(tmp_path), *COSTS, "--max-fits", 20, "--out", tmp_path / "run")
+    for part in (summary, summary["fields"]["city"]):
+        assert any("estimate" in one for one in part["hyperparameters"]["candidates"])
+
+
+def test_a_search_that_the_time_budget_ends_keeps_its_stopped_candidates(tmp_path, monkeypatch):
+    rounds, run = itertools.count(), Trainer.run
+    # The deadline passes before the sixth round.
+    monkeypatch.setattr(
+        Trainer,
+        "run",
+        lambda self, title, chains, deadline=None: run(
+            self, title, chains, deadline and (None if next(rounds) < 5 else 1e-9)
+        ),
+    )
+    options = [*COSTS, "--time-budget", 600, "--jobs", 1]
+    found = summary_of("tune", write_tickets(tmp_path), *options, "--out", tmp_path / "run")[
+        "hyperparameters"
+    ]
+    assert found["adaptive"]["ended"] == "time_budget"
+    assert (
+        {"complete", "stopped"}
+        <= {one["state"] for one in found["candidates"]}
+        <= {"complete", "stopped", "unfinished"}
+    )
+
+
 def test_conditional_spaces_of_optuna_and_scipy_distributions():
     space = [
         {"splitter": ["best"], "max_depth": optuna.distributions.IntDistribution(1, 30, log=True)},
@@ -121,7 +152,7 @@ def test_a_small_space_is_exhausted_without_repeats_and_a_bad_value_fails_alone(
 def test_it_ends_by_itself_where_nothing_is_to_gain():
     found = search({"random_state": "int(0, 100000)"}, DummyClassifier(), max_fits=5000)
     assert (found["adaptive"]["ended"], found["adaptive"]["longer_pays"]) == ("converged", False)
-    assert found["adaptive"]["fits"] < 100
+    assert found["adaptive"]["fits"] < 300
     assert found["importance"] == {}
 
 

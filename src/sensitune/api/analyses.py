@@ -83,6 +83,7 @@ def hyperparameter_sensitivity(
     Args:
         space: Each setting's values, or a list of such dictionaries. Built-in models have a default.
         n_iter: Draw this many different candidates at random. Values may then be SciPy distributions.
+            For an adaptive search, give the setting `max_fits` instead.
         cv: A number of folds, a scikit-learn splitter, or pairs of row numbers. With the last two, nothing
             is held out for testing.
 

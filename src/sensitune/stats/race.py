@@ -16,13 +16,14 @@ from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.summary import AdaptiveSummary
 from sensitune.stats.bootstrap import Bootstrap, ResampledScore
 from sensitune.stats.inputs import Scoring, SearchHistory
-from sensitune.stats.intervals import difference_estimate
+from sensitune.stats.intervals import difference_error, difference_estimate
 from sensitune.stats.significance import tied_with_best
 
 # A race needs a standard error to within a tenth, not an interval.
 RESAMPLES = 64
 # A candidate stops when it trails by this many standard errors, times the root of the share of rows to come.
-STOPPING_ERRORS = 0.5
+# A lower bar stops too many: the leader was picked for its luck on the very same rows.
+STOPPING_ERRORS = 2.0
 # A search has converged when its second half gained less than this many of the score's standard errors.
 CONVERGED_ERRORS = 0.2
 # A stopped candidate's score is estimated from its distance to the mean of the best so many complete ones.
@@ -59,7 +60,7 @@ class Race:
             return Judgement(self.score(leader), False)
         if math.isnan(own.value):
             return Judgement(-math.inf, True)
-        lead, error = self._sign * (own.value - rival.value), (own.samples - rival.samples).std()
+        lead, error = self._sign * (own.value - rival.value), difference_error(self._bootstrap, own, rival)
         allowed = STOPPING_ERRORS * error * math.sqrt(1 - rows / len(leader.values))
         return Judgement(self.score(leader) + lead, bool(lead <= -allowed))
 

@@ -41,7 +41,9 @@ class Dimension:
 
     @classmethod
     def of(cls, name: str, values: Any, seed: int) -> Self:
-        key = param_key([name, repr(values) if isinstance(values, range) else plain(values)])
+        if isinstance(values, range) and values.step == 1 and len(values) > 1:
+            values = Range("int", values[0], values[-1])
+        key = param_key([name, plain(values)])
         if hasattr(values, "ppf") and hasattr(values, "cdf"):
             return cls(key, values, True)
         if hasattr(values, "rvs"):

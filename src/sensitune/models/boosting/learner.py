@@ -110,7 +110,8 @@ class BoostingLearner(Learner):
         key = subset.rows.tobytes() + subset.weights.tobytes()
         found = self._linear_scores.get(key) or subset.fit_linear_score()
         with _LOCK:
-            self._linear_scores = dict([*self._linear_scores.items(), (key, found)][-KEPT_LINEAR_SCORES:])
+            kept = self._linear_scores | {key: found}
+            self._linear_scores = dict(list(kept.items())[-KEPT_LINEAR_SCORES:])
         return found
 
 
