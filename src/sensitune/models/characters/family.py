@@ -7,7 +7,8 @@ from sensitune.models.features.blocks import texts_of
 from sensitune.models.features.text import CharacterFeaturizer
 from sensitune.models.linear.richer import RicherTextFamily
 
-MOST_CHARACTERS = 10_000_000
+# Memory sets it: a run on short texts can take over 600 bytes a character.
+MOST_CHARACTERS = 5_000_000
 # Of a default run on two cores.
 SECONDS_PER_CHARACTER = 2e-6
 
