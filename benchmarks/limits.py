@@ -33,7 +33,7 @@ def oversized_files(folder: Path) -> Iterator[Path]:
         "nesting.json": deep,
         "classes.csv": "text,label\n" + "".join(f"a b,c{n // 2}\n" for n in range(2 * limits.CLASSES + 2)),
         "columns.csv": ("a," * limits.COLUMNS + "label\n") * 30,
-        "nesting.yml": f"nlu: {deep}",
+        "nesting.yml": "- " * len(deep),
         "length.yml": f"nlu: {long}",
         "cells.arff": "@relation a\n"
         + "".join(f"@attribute a{n} real\n" for n in range(limits.COLUMNS))

@@ -164,7 +164,7 @@ def acts_as_code(values: Array, outcomes: Array) -> bool:
     """
     known = np.isfinite(values)
     distinct, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-    if not 4 <= len(distinct) <= MOST_CODES or (distinct % 1).any() or counts.max() > counts.sum() / 2:
+    if not 3 <= len(distinct) <= MOST_CODES or (distinct % 1).any() or counts.max() > counts.sum() / 2:
         return False
     for outcome in outcomes[known].T:
         hits = np.bincount(codes, outcome)
@@ -179,6 +179,7 @@ def acts_as_code(values: Array, outcomes: Array) -> bool:
             if step := (low > ceiling) - (high < floor):
                 moves, direction, floor, ceiling = moves + (step != direction), step, low, high
             floor, ceiling = max(floor, low), min(ceiling, high)
-        if moves >= 3:
+        # Among a handful of values, a rise and a fall is all the disorder that there is room for.
+        if moves >= (2 if len(distinct) <= 8 else 3):
             return True
     return False
