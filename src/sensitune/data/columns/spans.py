@@ -142,7 +142,10 @@ def _values(fields: dict[Any, Any], item: int | None) -> Iterator[Span]:
 
 
 def _first(item: dict[Any, Any], keys: tuple[str, ...]) -> Any:
-    return next((item[key] for key in keys if item.get(key) is not None), None)
+    for key in keys:
+        if (value := item.get(key)) is not None:
+            return value
+    return None
 
 
 def _item_spans(written: Any, text: str) -> Iterator[Span]:
@@ -169,7 +172,7 @@ def _item_spans(written: Any, text: str) -> Iterator[Span]:
 
 
 def _whole(number: Any) -> int:
-    if isinstance(number, Integral) and not isinstance(number, bool):
+    if type(number) is int or (isinstance(number, Integral) and not isinstance(number, bool)):
         return int(number)
     if (written := cell_text(number).strip()).isdecimal() and len(written) < 19:
         return int(written)

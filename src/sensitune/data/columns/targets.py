@@ -110,8 +110,10 @@ def _nested_task(table: Table, name: str) -> TaskType:
     cells = table.columns[name]
     if any(map(is_annotation, cells)) or folded(name) in ("spans", "entities", "ents", "fields"):
         return "extraction"
+    if _is_plural(name):
+        return "multilabel"
     several = [row for row, cell in enumerate(cells) if len(_members(cell, None)) > 1]
-    if not _is_plural(name) and _are_few(len(several), len(cells)):
+    if _are_few(len(several), len(cells)):
         raise _odd_cell(table, name, several[0], "classification", "multilabel")
     # doccano writes a list for each document even where it can hold only one class.
     return "classification" if folded(name) in ("label", "cats") and not several else "multilabel"

@@ -124,7 +124,7 @@ def _tag_column(sentences: list[tuple[list[_Line], bool]], name: str, request: R
 
 def _sentences(blocks: Iterator[str], name: str) -> Iterator[list[_Line]]:
     lines: list[_Line] = []
-    numbered = (pair for piece in numbered_lines(blocks) for pair in zip(*piece, strict=True))
+    numbered = chain.from_iterable(zip(*piece, strict=True) for piece in numbered_lines(blocks))
     for number, written in chain(numbered, [(0, "")]):
         if not (line := written.rstrip()):
             if lines:
@@ -144,8 +144,9 @@ def _sentences(blocks: Iterator[str], name: str) -> Iterator[list[_Line]]:
 
 def _document(lines: list[_Line], numbered: bool, column: int | None, name: str) -> tuple[str, list[Span]]:
     """Return a sentence's text and spans. Without a column of tags, it has no spans."""
-    if column and (bare := next((line for line in lines if len(line[1]) <= -column), None)):
-        raise InputError(f"{name}, line {bare[0]}: {quoted(bare[1][0])} has no tag. Put O or a tag after it.")
+    if column and (bare := [line for line in lines if len(line[1]) <= -column]):
+        number, cells = bare[0]
+        raise InputError(f"{name}, line {number}: {quoted(cells[0])} has no tag. Put O or a tag after it.")
     tokens = [cells[numbered].strip() for _, cells in lines]
     tags = [cells[column].strip() if column else "O" for _, cells in lines]
     return tagged_sentence(tokens, tags, lambda position: f"{name}, line {lines[position][0]}")
