@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from sensitune.core.predictions import Predictions
 from sensitune.core.spans import SpanPredictions
-from sensitune.core.trial import FitResult
+from sensitune.core.trial import FitResult, Trial
 from sensitune.core.types import State
 from sensitune.models.family import Progress, Workspace
 from sensitune.storage.files import DamagedFile, read_state, write_state
@@ -43,6 +44,15 @@ class FitCache:
                 raise DamagedFile(f"{path} is missing. Repeat the command that made the run.")
             self._remember(_from_state(key, read_state(path)))
         return self._results[key]
+
+    def scored(self, fit: FitResult) -> FitResult:
+        """Return a fit with whatever class scores were stored of it, without keeping them in memory."""
+        return (
+            fit if self.with_scores else _from_state(fit.key, read_state(self.path(fit.key, "predictions")))
+        )
+
+    def scored_trial(self, trial: Trial) -> Trial:
+        return replace(trial, fits=tuple(map(self.scored, trial.fits)))
 
     def holds(self, key: str, form: ModelForm | None) -> bool:
         """Return whether the fit's predictions, and its model if a form is named, are there and whole."""

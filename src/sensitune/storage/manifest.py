@@ -54,6 +54,8 @@ class FinalRecord(TypedDict):
     # Its cross-validation, which for extraction may mix candidates by field, and the calibration from it.
     trial: TrialRecord | None
     calibration: State | None
+    # A run too large to keep class scores fits these folds again, and keeps theirs. Otherwise None.
+    rescored: TrialRecord | None
 
 
 class SampleRecord(TypedDict):

@@ -20,6 +20,8 @@ _FAMILY_OF_KIND = {
 def manifest_from_ledger(ledger: State) -> Manifest:
     search, final, name = ledger["search"], ledger["final"], _FAMILY_OF_KIND[ledger["model_kind"]]
     curve = ledger["curve"]
+    # Only extraction recorded the saved model's folds. For other tasks they are the winner's.
+    folds = final and (final["cross_validated"] or (search and search["candidates"][search["best"]]))
     family: FamilyRecord = {
         **family_record(name, ledger["model"], ledger["model"], ledger["key"], stores_steps=True),
         "search": search
@@ -36,8 +38,9 @@ def manifest_from_ledger(ledger: State) -> Manifest:
         and {
             "params": final["params"],
             "key": final["key"],
-            "trial": final["cross_validated"] and _trial(final["cross_validated"]),
+            "trial": folds and _trial(folds),
             "calibration": final["calibration"],
+            "rescored": None,
         },
     }
     kept: Any = {name: ledger[name] for name in Manifest.__annotations__ if name in ledger}

@@ -13,7 +13,7 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.summary import Finding
-from sensitune.core.types import State
+from sensitune.core.types import Array, State
 from sensitune.core.version import RUN_FORMAT
 from sensitune.data.corpus import Inputs, Layout, ReadOptions
 from sensitune.data.streaming import stream_inputs
@@ -109,6 +109,10 @@ class SavedModel:
 
     def predict(self, inputs: Inputs) -> Any:
         return self.task.calibrate(self.predictor.predict(inputs), self.calibration)
+
+    def probabilities(self, inputs: Inputs) -> Array:
+        """Return each row's calibrated probability of each of `labels`."""
+        return self.task.probabilities(self.predictor.predict(inputs), self.calibration)
 
     def json_lines(self, source: Path, options: ReadOptions, findings: list[Finding]) -> Iterator[str]:
         """Predict a file, and yield a batch of JSON Lines at a time. Warnings are added to `findings`."""

@@ -95,7 +95,7 @@ def _stages(plan: FamilyPlan, brief: bool) -> list[_Phase]:
     candidates = [proposal.candidate for proposal in proposals]
     groups = chain_groups(family.chain_position, candidates, range(len(candidates)))
     steps = TRIED_WARM_STEPS if family.warm_start else TRIED_STEPS
-    if study.searches or len(study.plans) > 1:
+    if study.searches or len(study.plans) > 1 or (study.data.task.calibrates and study.has_folds):
         # The last fold is a typical one, and by time the largest.
         sample = fold_chains(proposals, _scattered(groups, TRIED_CHAINS), study.folds[-1:])
         stages.append(_Phase(fold_chains(proposals, groups, study.folds), sample, steps))

@@ -127,7 +127,8 @@ class Recorder:
             training = without_scores(training)
         result = FitResult(validation, training, rows.astype(np.int32), bool(fit.converged))
         model = None if spec.keep is None else fit.state(standalone=spec.keep == "standalone")
-        return result if self.keep_scores else result.without_scores(), model
+        # The saved model always keeps them, for its confidence on the test set.
+        return result if self.keep_scores or spec.keep == "standalone" else result.without_scores(), model
 
 
 class FinishedFits(NamedTuple):

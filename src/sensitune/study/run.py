@@ -121,7 +121,8 @@ class _Run:
     def _snapshot(
         self, contenders: list[_Contender], chosen: _Contender, sample: SampleRecord | None
     ) -> Snapshot:
-        study, log, has_folds = self.study, self.log, any(one.winner for one in contenders)
+        study, log, final = self.study, self.log, chosen.record["final"]
+        has_folds = any(one.winner for one in contenders) or bool(final and final["trial"])
         manifest: Manifest = {
             "analysis": study.analysis,
             "config": _recorded_config(study),
@@ -235,23 +236,28 @@ class _Run:
     def _final_choice(self, chosen: _Contender) -> FinalChoice:
         """Let the task settle the saved model's params and calibration, from cross-validated trials."""
         study, plan, task = self.study, chosen.plan, self.study.data.task
-        untried = FinalChoice(Trial(plan.first_round[0].candidate, (), "unfinished"))
-        if chosen.winner is None and not task.calibrates:
-            return untried
+        uncalibrated = FinalChoice(chosen.winner or Trial(plan.first_round[0].candidate, (), "unfinished"))
+        if not task.calibrates:
+            return uncalibrated
+        # A large run's fits hold no class scores, so the winner's folds are fitted again with theirs.
+        refits = not study.keeps_scores and not task.has_spans
+        scored = (digest(plan.key, "scores"), lambda: plan.scored_work) if refits else ()
+        deadline = self._deadline(1.0 if chosen.winner else SEARCH_SHARE[study.analysis])
         try:
-            validator = CrossValidator(
-                plan, self._trainer(plan), study.folds, self._deadline(), "Calibrating"
-            )
+            validator = CrossValidator(plan, self._trainer(plan, *scored), study.folds, deadline)
         except InputError:
             # Too few documents for folds, which a curve can do without.
-            return untried
-        winner = chosen.winner or validator.one("Calibrating", untried.trial.candidate.params)
+            return uncalibrated
+        winner = chosen.winner
+        if winner is None or refits:
+            winner = validator.one("Calibrating", uncalibrated.trial.candidate.params)
         if winner.state != "complete":
-            return untried
-        cross_validate = partial(validator.one, "Refining")
-        return task.after_search(
+            return uncalibrated
+        winner, cross_validate = self.cache.scored_trial(winner), partial(validator.one, "Refining")
+        choice = task.after_search(
             winner, chosen.trials, self.out_of_fold, study.scoring.search, cross_validate
         )
+        return FinalChoice(chosen.winner or winner, choice.calibration, winner) if refits else choice
 
     def _train(self, contender: _Contender, choice: FinalChoice, *, brief: bool = False) -> None:
         """Fit the family on the full set and, if the analysis has one, its learning curve."""
@@ -276,6 +282,7 @@ class _Run:
             "key": final.key,
             "trial": trial_record(trial) if trial.fits else None,
             "calibration": choice.calibration,
+            "rescored": trial_record(choice.rescored) if choice.rescored else None,
         }
         if not brief:
             self.conditions, findings = measure_conditions(

@@ -104,6 +104,11 @@ class Study:
     def splitter(self) -> Splitter:
         return Splitter.of(self.data.train_gold.truth, self.data.train.times, self.config.seed)
 
+    @property
+    def has_folds(self) -> bool:
+        """A learning curve can do without folds, which comparing families and calibrating need."""
+        return self.searches or len(self.splitter.sizes) >= self.config.hyperparameters.folds
+
     @cached_property
     def folds(self) -> list[Fold]:
         if self.cv is None:
@@ -125,9 +130,7 @@ class Study:
         config, data = self.config, self.data
         keep_margins = reads_margins(given_metric(config, data.task))
         options = replace(model_options(config, self.jobs), keep_margins=keep_margins)
-        # A learning curve needs no folds, but a comparison does.
-        has_folds = self.searches or len(self.splitter.sizes) >= config.hyperparameters.folds
-        compare = self.analysis != "try" and has_folds
+        compare = self.analysis != "try" and self.has_folds
         entries = enter_families(config, data.task, data.train, options, compare)
         return [entry if entry.skipped else self._plan(entry) for entry in entries]
 
@@ -184,6 +187,12 @@ class FamilyPlan:
         """What fits the family on any of the rows that were read, for the learning curve alone."""
         data = self.study.data
         return self.bind(TrainingData(data.source, data.all_labels, data.source_gold.truth.values, None))
+
+    @property
+    def scored_work(self) -> FitWork:
+        """The same as `work`, but it keeps class scores however large the run is."""
+        assert isinstance(self.work.observe, Recorder)
+        return replace(self.work, observe=replace(self.work.observe, keep_scores=True))
 
     def bind(self, data: TrainingData) -> FitWork:
         """Return the family's learner for this data, with what to record of each fit."""

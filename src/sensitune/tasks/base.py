@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
+from sensitune.core.errors import InputError
 from sensitune.core.summary import Finding, Summary
 from sensitune.core.task import TaskCoding
 from sensitune.core.trial import Trial
@@ -75,6 +76,13 @@ class Task(TaskCoding):
     def calibrate(self, predictions: Any, calibration: State | None) -> Any:
         """Apply the calibration that `after_search` learned."""
         return predictions
+
+    def probabilities(self, predictions: Any, calibration: State | None) -> Array:
+        """Return each row's calibrated probability of each label."""
+        raise InputError(
+            f"Only classification and multi-label models give probabilities, and this one does {self.name}. "
+            "Ask for its predictions alone."
+        )
 
     def extend_summary(self, summary: Summary, evaluation: Evaluation, scoring: StudyScoring) -> None:
         """Add the parts of a summary that only this task has."""

@@ -202,6 +202,8 @@ class FinalChoice:
 
     trial: Trial
     calibration: State | None = None
+    # The same candidate's folds, where they had to be fitted again for their class scores.
+    rescored: Trial | None = None
 
 
 @dataclass(frozen=True)

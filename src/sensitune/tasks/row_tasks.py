@@ -1,21 +1,52 @@
 """The tasks that give one answer for each row: classification, multi-label and regression."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from sensitune.core.class_weights import balanced_class_weights
+from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions
-from sensitune.core.types import Array, Rows
+from sensitune.core.trial import Trial
+from sensitune.core.types import Array, Params, Rows, State
+from sensitune.stats.inputs import Scoring
+from sensitune.stats.probabilities import Calibrator
 from sensitune.tasks.base import Task, to_json
+from sensitune.tasks.evaluation import FinalChoice, OutOfFold
 
 # A regression's splits keep the shares of this many quantile bands of the target.
 TARGET_BANDS = 10
+UNCALIBRATED = (
+    "This model has no calibrated probabilities. They are learned on folds of the training data, which its "
+    "run had too few rows or too little time for, or which an earlier release did not keep. Repeat the "
+    "run's command, and use the model that it saves."
+)
 
 
-class Classification(Task):
+class LabelTask(Task):
+    """What classification and multi-label share: probabilities, which are calibrated out of fold."""
+
+    calibrates = True
+
+    def after_search(
+        self,
+        winner: Trial,
+        trials: Sequence[Trial],
+        out_of_fold: OutOfFold,
+        scoring: Scoring,
+        cross_validate: Callable[[Params], Trial],
+    ) -> FinalChoice:
+        return FinalChoice(winner, Calibrator.learn(out_of_fold.truth, out_of_fold.joined(winner)).state())
+
+    def probabilities(self, predictions: Predictions, calibration: State | None) -> Array:
+        if calibration is None:
+            raise InputError(UNCALIBRATED)
+        return Calibrator.from_state(calibration).apply(predictions)
+
+
+class Classification(LabelTask):
     name = "classification"
     usual_metrics = ("f1_macro", "accuracy", "balanced_accuracy", "precision_macro", "recall_macro")
     single_label = True
@@ -67,7 +98,7 @@ class Classification(Task):
         return Predictions(codes[predictions.values], scores, predictions.probabilities)
 
 
-class Multilabel(Task):
+class Multilabel(LabelTask):
     name = "multilabel"
     usual_metrics = ("f1_macro", "f1_micro", "precision_micro", "recall_micro", "accuracy")
     label_sets = True
