@@ -1,6 +1,7 @@
 """Foreign estimators through the Python functions and the command line."""
 
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -212,3 +213,34 @@ def test_boosting_runs_on_adult_as_stored(corpora):
     )
     assert result.summary["test"]["accuracy"]["value"] > 0.86
     assert "inputs_encoded" in findings(result)
+
+
+class Placed(SVC):
+    def fit(self, inputs, targets):
+        self.process_ = os.getpid()
+        return super().fit(inputs, targets)
+
+
+def test_one_job_from_python_fits_in_this_process_with_the_same_result():
+    inputs, targets = make_classification(80, 4, random_state=0)
+    inline, *apart = (
+        sensitune.hyperparameter_sensitivity(Placed(), inputs, targets, space={"C": [0.1, 1]}, **options)
+        for options in ({"jobs": 1}, {}, {"jobs": 1, "fit_timeout": 60})
+    )
+    assert inline._model.predictor.estimator.process_ == os.getpid()
+    for result in apart:
+        assert result._model.predictor.estimator.process_ != os.getpid()
+        assert result.summary["hyperparameters"] == inline.summary["hyperparameters"]
+
+
+def test_a_small_call_does_not_wait_for_numba_or_the_report():
+    program = """if True:
+        import sys, sensitune
+        from sklearn.datasets import make_classification
+        from sklearn.svm import SVC
+        X, y = make_classification(100, 4, random_state=0)
+        sensitune.hyperparameter_sensitivity(SVC(), X, y, space={"C": [0.1, 1]}, metric="roc_auc", jobs=1)
+        sensitune.dataset_sensitivity(SVC(), X, y, jobs=1)
+        print(sorted({"numba", "jinja2", "plotly"} & set(sys.modules)))
+    """
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 # Python takes about as long over this many steps of light kernels as numba takes to load.
-INTERPRETED_STEPS = 40_000
+INTERPRETED_STEPS = 150_000
 _interpreted_steps = 0
 
 
