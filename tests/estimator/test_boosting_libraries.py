@@ -67,6 +67,16 @@ def test_it_stops_where_xgboost_does_on_the_same_rows_after_the_same_steps():
     assert fit.estimator[-1].evals_result() == reference.evals_result()
 
 
+@pytest.mark.parametrize("estimator", [LIGHT, XGB])
+@pytest.mark.parametrize("names", [["no", "yes"], [1, 2]])
+def test_the_names_of_the_labels_do_not_change_where_it_stops(estimator, names, recwarn):
+    data = training_data(X, np.array(names)[Y])
+    named = family(estimator, data, early_stopping=3).bind(data).fit(TRAIN, {}, None)
+    expected = fitted(estimator, early_stopping=3).predict(HELD).scores
+    np.testing.assert_array_equal(named.predict(HELD).scores, expected)
+    assert not recwarn
+
+
 class Watcher(RegressorMixin, BaseEstimator):
     def __init__(self, early_stopping_rounds=None):
         self.early_stopping_rounds = early_stopping_rounds

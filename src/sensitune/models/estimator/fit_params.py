@@ -1,6 +1,7 @@
 """Builds the keyword arguments of an estimator's `fit`: the user's own, weights, groups and an eval set."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -127,7 +128,9 @@ def stopping_on(estimator: Any, inputs: Callable[[], Any], y: Array, weights: Ar
             X = X if hasattr(step, "fit_resample") else step.transform(X)
         if "X_val" in takes:
             return own_fit(*arguments, **params, X_val=X, y_val=y, sample_weight_val=weights)
-        ours: Params = {"eval_X": X, "eval_y": y} if "eval_X" in takes else {"eval_set": [(X, y)]}
+        # LightGBM 4.7 asks for `eval_X` and `eval_y` instead, but does not encode the labels in `eval_y`.
+        warnings.filterwarnings("ignore", ".*'eval_set' is deprecated", FutureWarning)
+        ours: Params = {"eval_set": [(X, y)]}
         ours |= {name: [weights] for name in _EVAL_WEIGHTS if name in takes and weights is not None}
         ours |= {"verbose": False} if "verbose" in takes else {}
         return own_fit(*arguments, **ours | params)
@@ -135,7 +138,8 @@ def stopping_on(estimator: Any, inputs: Callable[[], Any], y: Array, weights: Ar
     # A pipeline of any kind fits its last step in place, after the others, so this is where they are ready.
     last.fit = fit
     try:
-        yield
+        with warnings.catch_warnings():
+            yield
     finally:
         del last.fit
 
