@@ -90,6 +90,7 @@ def score_stopped(
     stopped: Mapping[int, Predictions],
     complete: Mapping[int, Predictions],
     complete_draws: Mapping[int, ResampledScore],
+    relative_error: float,
 ) -> dict[int, StoppedScore]:
     """Judge the stopped candidates that have a score. All go by position, the complete ones best first.
 
@@ -107,7 +108,7 @@ def score_stopped(
             continue
         drawn = {at: own for at, own in drawn.items() if not math.isnan(own.value)}
         best = int(np.argmax([bootstrap.scale.sign * own.value for own in drawn.values()]))
-        ties = tied_with_best(bootstrap.head(rows), list(drawn.values()), best)
+        ties = tied_with_best(bootstrap.head(rows), list(drawn.values()), best, relative_error)
         for (at, own), tied in zip(drawn.items(), ties.tolist(), strict=True):
             if len(ran[at].values) == rows:
                 value = float(bootstrap.scale.clip(whole.value + own.value - reference.value))

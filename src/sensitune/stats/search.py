@@ -71,10 +71,12 @@ def summarise_search(
     ranked = [position for position, place in enumerate(ranks) if place]
     models, best = [predicted[at] for at in ranked], ranked.index(ranks.index(1))
     draws, batches = [drawn[at] for at in ranked], bootstrap.batches(models)
-    tied = tied_with_best(bootstrap, draws, best)
+    # A race seeks out luck, also the kind that resamples cannot see.
+    unseen = error_over_chance(bootstrap, models[best], draws[best].value) if history else 0.0
+    tied = tied_with_best(bootstrap, draws, best, unseen)
     partial = {at: trial.partial for at, trial in enumerate(trials) if trial.partial}
     by_rank = {at: predicted[at] for at in sorted(ranked, key=lambda at: ranks[at] or 0)}
-    stopped = score_stopped(bootstrap, partial, by_rank, drawn)
+    stopped = score_stopped(bootstrap, partial, by_rank, drawn, unseen)
     for position, own in stopped.items():
         candidates[position]["estimate"] = score_estimate(bootstrap, own.draws)
         candidates[position]["tied_with_best"] = own.tied_with_best

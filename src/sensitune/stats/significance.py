@@ -87,11 +87,17 @@ def corrected_score(
     return score_estimate(bootstrap, moved)
 
 
-def tied_with_best(bootstrap: Bootstrap, draws: Sequence[ResampledScore], best: int) -> Array:
-    """Mark the candidates that may be the best: those that no other beats by more than chance allows."""
+def tied_with_best(
+    bootstrap: Bootstrap, draws: Sequence[ResampledScore], best: int, relative_error: float = 0.0
+) -> Array:
+    """Mark the candidates that may be the best: those that no other beats by more than chance allows.
+
+    `relative_error` widens chance as it does in `corrected_score`.
+    """
     sign = bootstrap.scale.sign
     values = sign * np.array([model.value for model in draws])
     noise = sign * np.array([model.samples - model.samples.mean() for model in draws])
+    noise *= math.sqrt(1 + relative_error**2)
     floor = resolution(bootstrap, draws[best]) ** 2
     tied = np.ones(len(draws), bool)
     for candidate in range(len(draws)):
