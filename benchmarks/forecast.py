@@ -53,7 +53,7 @@ INTERVALS: Plan = [
     ("linear", ["waimai", "tweet_irony"], [Cell(500, tuned=True)], 40),
 ]
 # The exponents, as offsets from the shipped one, and the midway drops among which a prior is fitted.
-GRID = list(product((-0.1, -0.05, 0, 0.05, 0.1), (0.2, 0.3, 0.4, 0.5, 0.6)))
+GRID = list(product((-0.1, -0.05, 0, 0.05, 0.1), (0.3, 0.4, 0.5, 0.6, 0.7)))
 # Amounts are in points. A verdict is wrong if twice the labels gained nothing, or more than a point.
 HEADER = ["curves", "real gain", "miss", "bias", "width", "gain held", "score held"]
 HEADER += ["helps", "wrongly", "plateau", "wrongly"]
@@ -75,7 +75,7 @@ def cases(plan: Plan, options: argparse.Namespace) -> Iterator[Case]:
 def fitted_priors(known: list[Case]) -> dict[tuple[str, str | None], Prior]:
     """Fit each kind of prior with each corpus left out, and with None left out.
 
-    A fit has the least miss as a share of each corpus's gains. With no other corpus, it is the shipped prior.
+    A fit has the least squared miss, scaled by each corpus's gains. With no corpus, it is the shipped prior.
     """
     priors = {}
     for capacity, shipped in PRIORS.items():
@@ -91,7 +91,8 @@ def fitted_priors(known: list[Case]) -> dict[tuple[str, str | None], Prior]:
                 )
                 gains[real.corpus].append(real.gain(4))
         losses = {
-            name: np.abs(own).mean(axis=0) / (0.1 + np.mean(gains[name])) for name, own in misses.items()
+            name: np.square(own).mean(axis=0) / (0.1 + np.mean(gains[name])) ** 2
+            for name, own in misses.items()
         }
         for left_out in (None, *CORPORA):
             others = [loss for name, loss in losses.items() if name != left_out]

@@ -21,12 +21,14 @@ MAX_FACTOR = 4
 # They need a score from at most this share of the full set.
 MAX_SMALLEST_SHARE = 0.6
 # The standard error of the law itself, as a share of the rise, and what a score of a half adds to it.
-LAW_ERROR, MIDWAY_LAW_ERROR = 0.13, 0.15
+LAW_ERROR, MIDWAY_LAW_ERROR = 0.15, 0.15
 # How far a curve at a score of a half strays from any power law, as a share of its last doubling's rise.
 MIDWAY_MISFIT = 0.4
 # The luck of a training set, as a multiple of `_training_variance`. On one test set it shows in full. Where
 # every row is scored, most of what the models disagree on is noise that new documents average out.
-LUCK_ON_A_TEST_SET, LUCK_ON_NEW_ROWS = 1.15, 0.65
+LUCK_ON_A_TEST_SET, LUCK_ON_NEW_ROWS = 1.38, 0.7
+# More labels surprise for the better more often than for the worse.
+LUCK_SKEW = 0.1
 
 
 class Prior(NamedTuple):
@@ -43,10 +45,10 @@ class Prior(NamedTuple):
         return -5.5 * np.log1p(((EXPONENTS - usual) / self.spread) ** 2 / 10)
 
 
-# `python -m benchmarks.forecast` fits the first two. The third spans them.
+# `python -m benchmarks.forecast` fits and judges the first two. The third spans them.
 PRIORS: dict[Capacity, Prior] = {
-    "growing": Prior(0.4, 0.4, 0.1),
-    "fixed": Prior(1.0, 0.5, 0.2),
+    "growing": Prior(0.45, 0.5, 0.1),
+    "fixed": Prior(1.0, 0.6, 0.2),
     "unknown": Prior(0.55, 0.4, 0.25),
 }
 
@@ -88,8 +90,13 @@ class PowerLaw:
         return cls(slopes, posterior / posterior.sum(axis=0))
 
     def expected_rise(self, share: float) -> float:
-        """Return the rise of the plain score from the full set to this multiple of it."""
-        return float((self.posterior[:, 0] * self.slopes[:, 0] * _shapes(np.array([share]))[:, 0]).sum())
+        """Return the rise from the full set to this multiple of it.
+
+        The slopes are averaged over the resamples, so a curve that only noise flattens still rises.
+        """
+        return float(
+            (self.posterior[:, 0] * self.slopes.mean(axis=1) * _shapes(np.array([share]))[:, 0]).sum()
+        )
 
     def draw(self, random: np.random.Generator) -> tuple[Array, Array]:
         """Return a slope and an exponent for each resample, drawn from its posterior."""
@@ -130,10 +137,9 @@ class Forecaster:
             (LAW_ERROR + MIDWAY_LAW_ERROR * midway**3) * random.permutation(normal)
         )
 
-        # Few experiments understate the luck.
-        on_a_test_set = LUCK_ON_A_TEST_SET * (1 + 1 / len(points[-1].scored))
-        luck = _training_variance(points) * (LUCK_ON_NEW_ROWS if measured.overlap else on_a_test_set)
-        self._luck = math.sqrt(luck + (resolution(bootstrap, full) / 2) ** 2) * random.permutation(normal)
+        luck = _training_variance(points) * (LUCK_ON_NEW_ROWS if measured.overlap else LUCK_ON_A_TEST_SET)
+        skewed = scale.sign * random.permutation(normal * np.exp(LUCK_SKEW * normal))
+        self._luck = math.sqrt(luck + (resolution(bootstrap, full) / 2) ** 2) * skewed
 
         # The full set's true score, spread as its interval says. Each resample keeps its rank.
         score = measured.score(measured.full)

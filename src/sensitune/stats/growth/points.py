@@ -20,6 +20,8 @@ from sensitune.stats.significance import beats_chance, error_over_chance
 NEARLY_FULL = 0.85
 # The variance that resamples miss, as a share, where experiments score each other's training rows.
 SHARED_ROWS_VARIANCE = 0.4
+# With so few, a row is right because a similar one was learned, and the reverse, which doubles the variance.
+FEW_ROWS_A_LABEL = 25
 # The exponent of a power law through a few sizes, or one label's scores, which cannot show their own.
 EXPONENT = 0.3
 # In the last doubling's line: the weight of the quarter size, and its own error as a share of the gain.
@@ -77,9 +79,9 @@ class MeasuredCurve:
         self._change_inflation = 1 + overlap * SHARED_ROWS_VARIANCE
         self._score_inflation, now, model = 1.0, self.full.mean, self.full.models[0]
         if overlap and self.full.scored:
-            self._score_inflation += overlap * max(
-                error_over_chance(bootstrap, model, now.value) ** 2, SHARED_ROWS_VARIANCE
-            )
+            guessing = error_over_chance(bootstrap, model, now.value) ** 2
+            scarcity = min(FEW_ROWS_A_LABEL * len(truth.labels) / len(truth), 1)
+            self._score_inflation += overlap * max(guessing, scarcity, SHARED_ROWS_VARIANCE)
             self._score_inflation += float(divide(curve.optimism**2, now.samples.var(), 0.0))
         corrected = replace(self.widened(self.full), value=now.value - bootstrap.scale.sign * curve.optimism)
         self.learned = beats_chance(bootstrap, model, corrected, 1 - scoring.confidence)
@@ -88,7 +90,16 @@ class MeasuredCurve:
         return point.mean if self._score_inflation == 1 else point.mean.widened(self._score_inflation)
 
     def score(self, point: CurvePoint) -> Estimate:
-        return score_estimate(self.bootstrap, self.widened(point))
+        draws = self.widened(point)
+        found = score_estimate(self.bootstrap, draws)
+        if not self.overlap or found["low"] is None:
+            return found
+        # A rare label is as rare among the scored rows as in training, which offsets a macro average's bias.
+        plain = score_estimate(self.bootstrap, replace(draws, centre=draws.value))
+        return enclosing(
+            draws.value,
+            *(end for end in (found["low"], found["high"], plain["low"], plain["high"]) if end is not None),
+        )
 
     def change(self, point: CurvePoint) -> Estimate:
         """Estimate a size's score less the full set's."""
