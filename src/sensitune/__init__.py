@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from sensitune.api.external_predictions import curve_from_predictions as curve_from_predictions
     from sensitune.api.result import Result as Result
     from sensitune.api.result import load as load
+    from sensitune.api.review import review as review
     from sensitune.api.score_interval import score_interval as score_interval
+    from sensitune.api.selection import select as select
     from sensitune.api.stored_runs import compare as compare
     from sensitune.api.stored_runs import recompute as recompute
     from sensitune.core.errors import InputError as InputError
@@ -42,7 +44,9 @@ _HOMES = {
     "load": "api.result",
     "multiplied_range": "core.ranges",
     "recompute": "api.stored_runs",
+    "review": "api.review",
     "score_interval": "api.score_interval",
+    "select": "api.selection",
 }
 __all__ = list(_HOMES)
 

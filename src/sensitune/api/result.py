@@ -81,7 +81,7 @@ class Result:
 
     def predict(self, X: Any) -> list[Any]:
         """Return the saved model's answer for each row: a label, a list of labels, a number or spans."""
-        model = self._model
+        model = self.saved_model
         return model.task.decode(model.predict(inputs_like(X, model.layout)), model.labels)
 
     def save(self, path: str | Path) -> Path:
@@ -104,8 +104,17 @@ class Result:
                 publish_run(folder, run, self.summary)
         return folder
 
+    def snapshot(self) -> Snapshot:
+        """Return the run's data and fits, or raise `InputError` if they are not on disk."""
+        run = None if self._run is None else Snapshot(*self._run)
+        if run is None or not run.is_on_disk():
+            raise InputError(
+                "This result has only a report, without its data and fits. Give a whole run folder."
+            )
+        return run
+
     @cached_property
-    def _model(self) -> SavedModel:
+    def saved_model(self) -> SavedModel:
         if self._model_files is None:
             raise InputError(
                 "This result was made from predictions, so it holds no model. Predict with your own."
@@ -115,7 +124,10 @@ class Result:
         return SavedModel.open(self._model_files, trust=self._trust)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**{name: value for name, value in vars(self).items() if name != "_model"}, "_scratch": None}
+        return {
+            **{name: value for name, value in vars(self).items() if name != "saved_model"},
+            "_scratch": None,
+        }
 
     def __repr__(self) -> str:
         from rich.console import Console

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sensitune.cli import analyses, files, stored_runs
+from sensitune.cli import analyses, files, labelling, stored_runs
 from sensitune.cli.output import fail
 from sensitune.core.errors import InputError, SensituneError
 from sensitune.core.version import __version__
@@ -25,6 +25,8 @@ for command in (
     stored_runs.report,
     stored_runs.compare,
     stored_runs.export,
+    labelling.select,
+    labelling.review,
     files.check,
     files.curve,
     analyses.demo,

@@ -42,7 +42,7 @@ def corpus_from_arrays(
 
     Of the `options`, `label_names` applies to y, and `category` and `number` to a data frame.
     """
-    polars_schema, X = _polars_schema(X) if raw else None, _indexable(X)
+    polars_schema, X = _polars_schema(X) if raw else None, indexable(X)
     size = X.shape[0] if hasattr(X, "shape") else len(X)
     if not size:
         raise InputError("X is empty. Pass one text or one row for each document.")
@@ -93,7 +93,7 @@ def corpus_from_arrays(
 
 def inputs_like(X: Any, layout: Layout, task: TaskType | None = None) -> Inputs:
     """Convert X to the form of the training inputs. With `task`, texts are cleaned as in training."""
-    X = _indexable(X)
+    X = indexable(X)
     if layout.raw:
         return X
     if layout.form == "table":
@@ -156,7 +156,7 @@ def _groups(cells: Cells) -> Array:
     return np.array(cells) if numbers else read_groups(cells)
 
 
-def _indexable(X: Any) -> Any:
+def indexable(X: Any) -> Any:
     if isinstance(X, str | bytes | dict) or not (hasattr(X, "__iter__") or hasattr(X, "shape")):
         raise InputError(f"X is a {type(X).__name__}. Pass a list of texts, a data frame or a matrix.")
     if is_sparse(X):

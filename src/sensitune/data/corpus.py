@@ -1,8 +1,11 @@
 """Defines `Corpus`, the labelled data set that every later step works on, and how it was read."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
 
 from sensitune.core.summary import Finding
 from sensitune.core.types import Array, Rows, TaskType
@@ -116,6 +119,17 @@ def take_inputs(inputs: Inputs, rows: Rows) -> Inputs:
     if isinstance(inputs, list):
         return [inputs[row] for row in rows.tolist()]
     return inputs.iloc[rows] if hasattr(inputs, "iloc") else inputs[rows]
+
+
+def join_inputs(parts: Sequence[Inputs]) -> Inputs:
+    """Put the rows of inputs of one form end to end."""
+    if isinstance(parts[0], list):
+        return [row for part in parts for row in part]
+    if hasattr(parts[0], "iloc"):
+        return sys.modules["pandas"].concat(parts, ignore_index=True)
+    if is_sparse(parts[0]):
+        return sys.modules["scipy.sparse"].vstack(parts, format="csr")
+    return np.concatenate(parts)
 
 
 def is_frame(X: Any) -> bool:

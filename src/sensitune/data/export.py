@@ -1,7 +1,10 @@
-"""Writes a corpus as a file that can be trained on."""
+"""Writes a corpus, or any columns, as a file that can be trained on."""
 
 import csv
+import io
 import json
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +12,11 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.spans import Span
-from sensitune.data.columns.cells import cell_text, strings
+from sensitune.data.columns.cells import cell_text, encodable, is_empty, strings
 from sensitune.data.corpus import Corpus, ReadOptions, is_sparse
 from sensitune.data.formats.delimited import GUARDED_ID, guarded
 from sensitune.data.table import folded
+from sensitune.data.wording import quoted
 
 _TARGET_NAMES = {
     "classification": "label",
@@ -20,6 +24,8 @@ _TARGET_NAMES = {
     "regression": "target",
     "extraction": "spans",
 }
+# Excel's limits. It keeps 15 digits of a number.
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS, _LARGEST_NUMBER = 1_048_576, 16_384, 32_767, 1e15
 Columns = dict[str, list[Any]]
 
 
@@ -34,14 +40,41 @@ def write_corpus(corpus: Corpus, path: Path | str) -> ReadOptions:
         if ending == ".libsvm":
             _write_libsvm(corpus, path)
             return ReadOptions(task=corpus.task)
-        columns, options = _columns(corpus)
+        columns, options = corpus_columns(corpus)
         _WRITERS[ending](columns, path)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}. Write elsewhere.") from None
     return options
 
 
-def _columns(corpus: Corpus) -> tuple[Columns, ReadOptions]:
+def require_new_file(path: Path) -> None:
+    """Refuse, before any work is done, a path that `write_new_file` could not write."""
+    if path.suffix.lower() not in _FOR_LABELLERS:
+        raise InputError(
+            f"{path.name} has no ending that can be written. End it with .csv, .xlsx, .jsonl, .parquet or, "
+            "for Label Studio, .json."
+        )
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists, and was left alone. Choose a new name.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path} cannot be written: its folder is missing or read-only. Write elsewhere.")
+
+
+def write_new_file(columns: Columns, path: Path) -> None:
+    """Write the format that the ending names, whole or not at all, and never over another file."""
+    require_new_file(path)
+    try:
+        path.touch(exist_ok=False)
+        try:
+            _FOR_LABELLERS[path.suffix.lower()](columns, path)
+        except BaseException:
+            path.unlink()
+            raise
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}. Write elsewhere.") from None
+
+
+def corpus_columns(corpus: Corpus) -> tuple[Columns, ReadOptions]:
     """Name the columns as the user's file did, and put them in its order."""
     layout = corpus.layout
     columns: Columns = {}
@@ -57,13 +90,13 @@ def _columns(corpus: Corpus) -> tuple[Columns, ReadOptions]:
     text = add(layout.text, "text", strings(corpus.inputs)) if layout.form == "text" else None
     if layout.form == "table":
         for name, column in corpus.inputs.items():
-            add(None, str(name), column.astype(object).where(column.notna(), None).tolist())
-    elif text is None:
+            add(None, str(name), frame_cells(column))
+    elif text is None and not is_sparse(corpus.inputs):
         for position, column in enumerate(np.asarray(corpus.inputs).reshape(len(corpus), -1).T, 1):
             columns[f"feature_{position}"] = [None if cell != cell else cell for cell in column.tolist()]
     targets = corpus.targets.tolist()
     if corpus.task == "extraction":
-        targets = [list(map(_span_record, spans)) for spans in targets]
+        targets = [list(map(span_record, spans)) for spans in targets]
     parts = [part.strip() for part in (layout.label or "").split(",")]
     if corpus.task == "multilabel" and len(parts) > 1 and set(parts) <= set(own):
         label = ",".join(add(part, part, [int(part in labels) for labels in targets]) for part in parts)
@@ -83,7 +116,12 @@ def _columns(corpus: Corpus) -> tuple[Columns, ReadOptions]:
     return columns, ReadOptions(label, text, corpus.task, group, time, category=category, number=number)
 
 
-def _span_record(span: Span) -> dict[str, Any]:
+def frame_cells(column: Any) -> list[Any]:
+    """Return a data frame's column as Python values, with None for the missing ones."""
+    return column.astype(object).where(column.notna(), None).tolist()
+
+
+def span_record(span: Span) -> dict[str, Any]:
     record = {key: value for key, value in span._asdict().items() if value is not None}
     return record | {"normalised": True} if span.start is not None and span.value is not None else record
 
@@ -92,17 +130,64 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
+def _flat(cell: Any) -> str:
+    return _json(cell) if isinstance(cell, list | tuple | dict) else cell_text(cell)
+
+
+def _records(columns: Columns) -> Iterator[dict[str, Any]]:
+    for row in zip(*columns.values(), strict=True):
+        # JSON has no NaN.
+        cells = (None if isinstance(cell, float) and cell != cell else cell for cell in row)
+        yield dict(zip(columns, cells, strict=True))
+
+
 def _write_json_lines(columns: Columns, path: Path) -> None:
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        for row in zip(*columns.values(), strict=True):
-            print(_json(dict(zip(columns, row, strict=True))), file=file)
+        file.writelines(f"{_json(record)}\n" for record in _records(columns))
+
+
+def _write_label_studio(columns: Columns, path: Path) -> None:
+    """Write a list of tasks. An empty column is left out, lest it be taken for the answers of an export."""
+    filled = {name: cells for name, cells in columns.items() if not is_empty(cells)}
+    tasks = ",\n".join(_json({"data": record}) for record in _records(filled))
+    path.write_text(f"[\n{tasks}\n]\n", encoding="utf-8", errors="replace", newline="")
+
+
+def _write_workbook(columns: Columns, path: Path) -> None:
+    """Write numbers as numbers, and all else in cells of the format "Text", which are never formulas."""
+    from xlsxwriter import Workbook
+
+    if len(columns) > _SHEET_COLUMNS or any(len(cells) >= _SHEET_ROWS for cells in columns.values()):
+        raise InputError(f"{path.name} would be larger than a sheet of Excel. End the name with .csv.")
+    content = io.BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
+        sheet.freeze_panes(1, 0)
+        for column, (name, cells) in enumerate(columns.items()):
+            texts = [encodable(_flat(cell)) for cell in (name, *cells)]
+            if (longest := max(map(len, texts))) > _CELL_CHARACTERS:
+                raise InputError(
+                    f"A cell of Excel holds {_CELL_CHARACTERS:,} characters, and {quoted(name)} has one of "
+                    f"{longest:,}. End the name with .csv or .jsonl."
+                )
+            sheet.set_column(column, column, min(longest + 2, 80))
+            for row, (cell, text) in enumerate(zip((name, *cells), texts, strict=True)):
+                if (
+                    isinstance(cell, int | float)
+                    and not isinstance(cell, bool)
+                    and abs(cell) < _LARGEST_NUMBER
+                ):
+                    sheet.write_number(row, column, cell)
+                elif text.startswith("<r>") and text.endswith("</r>"):
+                    # XlsxWriter would take it for its own markup, and not escape it.
+                    sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], as_text)
+                elif text:
+                    sheet.write_string(row, column, text, as_text)
+    path.write_bytes(content.getvalue())
 
 
 def _write_csv(columns: Columns, path: Path) -> None:
-    rows = [
-        [_json(cell) if isinstance(cell, list | tuple) else cell_text(cell) for cell in row]
-        for row in (tuple(columns), *zip(*columns.values(), strict=True))
-    ]
+    rows = [list(map(_flat, row)) for row in (tuple(columns), *zip(*columns.values(), strict=True))]
     if GUARDED_ID not in columns and any(guarded(cell) != cell for row in rows for cell in row):
         rows = [[str(number or GUARDED_ID), *row] for number, row in enumerate(rows)]
     # Excel needs the byte-order mark. Quotes keep a text whole where a spreadsheet expects semicolons.
@@ -124,6 +209,7 @@ def _write_parquet(columns: Columns, path: Path) -> None:
 
 
 _WRITERS = {".jsonl": _write_json_lines, ".csv": _write_csv, ".parquet": _write_parquet}
+_FOR_LABELLERS = {**_WRITERS, ".xlsx": _write_workbook, ".json": _write_label_studio}
 
 
 def _write_libsvm(corpus: Corpus, path: Path) -> None:

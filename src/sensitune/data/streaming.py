@@ -28,6 +28,8 @@ class Batch:
     # Strings or whole numbers.
     ids: list[Any]
     inputs: Inputs
+    # The rows' own cells, as the file has them.
+    table: Table
     # For each text that was taken from markup, where each of its characters starts and ends there.
     source_offsets: list[Array | None] | None = None
 
@@ -77,8 +79,10 @@ def _warn_if_garbled(table: Table, batch: Batch, layout: Layout) -> None:
 
 
 def _batch(table: Table, task: TaskType, layout: Layout, options: ReadOptions, ids: list[Any]) -> Batch:
+    # Reading markup replaces its column.
+    own = replace(table, columns=dict(table.columns))
     if layout.form != "text":
-        return Batch(ids, read_features(table, layout))
+        return Batch(ids, read_features(table, layout), own)
     if options.text and not table.text and table.has_header:
         table.require(options.text, "--text")
     name = text_column(
@@ -87,4 +91,4 @@ def _batch(table: Table, task: TaskType, layout: Layout, options: ReadOptions, i
     offsets = None
     if table.markup or layout.markup:
         offsets = [one.offsets for one in read_documents(table, name, offsets=task == "extraction")]
-    return Batch(ids, read_texts(table, name, task), offsets if task == "extraction" else None)
+    return Batch(ids, read_texts(table, name, task), own, offsets if task == "extraction" else None)

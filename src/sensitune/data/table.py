@@ -19,6 +19,9 @@ from sensitune.data.wording import listed, note, quoted, warning
 
 # A list of strings or of JSON values, an array of numbers, or `ArrowCells`.
 Cells = Any
+# The columns that `select` and `review` add to the user's, beside "split". They are never inputs.
+SELECTED_BY = "selected_by"
+SUGGESTED, CHANGE, CHANCE_WRONG = "suggested", "suggested_change", "chance_wrong"
 
 
 class ArrowCells(Sequence[str]):

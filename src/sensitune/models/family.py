@@ -7,7 +7,7 @@ trains `Fit`s. A fit's stored state is restored as a `Predictor`.
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions
@@ -84,6 +84,13 @@ class Predictor(Protocol):
     def predict(self, inputs: Inputs) -> Predictions | SpanPredictions: ...
 
 
+@runtime_checkable
+class VectorPredictor(Protocol):
+    """A stored model that may place its inputs in a space where near ones mean nearly the same."""
+
+    def predict_with_vectors(self, inputs: Inputs) -> tuple[Predictions, Array | None]: ...
+
+
 class Fit(Protocol):
     """A model trained on some rows of the training data."""
 
@@ -107,6 +114,10 @@ class Learner(ABC):
     def shared_state(self) -> State:
         """Return what the stored models of a run's steps have in common."""
         return {}
+
+    def vectors(self, rows: Rows) -> Array | None:
+        """Return what a `VectorPredictor` would give for these training rows."""
+        return None
 
 
 class Family(ABC):

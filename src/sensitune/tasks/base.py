@@ -45,6 +45,14 @@ class Task(TaskCoding):
     def decode(self, predictions: Any, labels: Sequence[Any]) -> list[Any]:
         """Return each row's answer in plain values: a label, a list of labels, a number or spans."""
 
+    @abstractmethod
+    def uncertainty(self, predictions: Any, params: Params, label_counts: Array) -> Array:
+        """Return a number for each row, higher where its label should teach the model more.
+
+        The predictions are uncalibrated, from a model with `params` that has seen so many rows of each label.
+        No row's number depends on another row.
+        """
+
     def json_answers(self, predictions: Any, labels: Sequence[Any]) -> Iterable[str]:
         """Return each row's answer as JSON."""
         return (to_json(answer) if answer else "[]" for answer in self.decode(predictions, labels))

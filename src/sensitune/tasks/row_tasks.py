@@ -12,6 +12,7 @@ from sensitune.core.predictions import Predictions
 from sensitune.core.trial import Trial
 from sensitune.core.types import Array, Params, Rows, State
 from sensitune.stats.inputs import Scoring
+from sensitune.stats.logit import log_odds_of
 from sensitune.stats.probabilities import Calibrator
 from sensitune.tasks.base import Task, to_json
 from sensitune.tasks.evaluation import FinalChoice, OutOfFold
@@ -23,6 +24,8 @@ UNCALIBRATED = (
     "run had too few rows or too little time for, or which an earlier release did not keep. Repeat the "
     "run's command, and use the model that it saves."
 )
+# Roughly, for a support vector machine.
+LOG_ODDS_PER_MARGIN = 3
 
 
 class LabelTask(Task):
@@ -87,6 +90,18 @@ class Classification(LabelTask):
     def decode(self, predictions: Predictions, labels: Sequence[Any]) -> list[Any]:
         return [labels[code] for code in predictions.values.tolist()]
 
+    def uncertainty(self, predictions: Predictions, params: Params, label_counts: Array) -> Array:
+        """The smaller the best class's lead over the next, the more uncertain."""
+        scores = predictions.scores
+        if scores is None:
+            return np.zeros(len(predictions.values))
+        if scores.shape[1] == 1:
+            return -np.abs(scores[:, 0] - 0.5 * predictions.probabilities)
+        best = np.arange(len(scores)), scores.argmax(axis=1)
+        others = scores.copy()
+        others[best] = -np.inf
+        return others.max(axis=1).astype(float) - scores[best]
+
     def json_answers(self, predictions: Predictions, labels: Sequence[Any]) -> Iterable[str]:
         return np.array([to_json(label) for label in labels], object)[predictions.values].tolist()
 
@@ -138,6 +153,18 @@ class Multilabel(LabelTask):
             answers[row].append(labels[code])
         return answers
 
+    def uncertainty(self, predictions: Predictions, params: Params, label_counts: Array) -> Array:
+        """Add up how near each label is to its threshold. Rare labels, with most to gain, count more."""
+        if predictions.scores is None:
+            return np.zeros(len(predictions.values))
+        scores, threshold = predictions.scores, params.get("threshold")
+        threshold = threshold if isinstance(threshold, float) else 0.0
+        if predictions.probabilities:
+            distances = np.abs(log_odds_of(scores) - threshold)
+        else:
+            distances = LOG_ODDS_PER_MARGIN * np.abs(np.maximum(scores, -100) - threshold)
+        return (np.exp(-distances) / np.sqrt(label_counts[: scores.shape[1]] + 1)).sum(axis=1)
+
     def table_rows(self, answer: Any) -> list[list[Any]]:
         return [["|".join(map(str, answer))]]
 
@@ -168,6 +195,10 @@ class Regression(Task):
 
     def decode(self, predictions: Predictions, labels: Sequence[Any]) -> list[Any]:
         return predictions.values.tolist()
+
+    def uncertainty(self, predictions: Predictions, params: Params, label_counts: Array) -> Array:
+        """A predicted number says nothing of its error, so a batch is chosen for its variety alone."""
+        return np.zeros(len(predictions.values))
 
     def json_answers(self, predictions: Predictions, labels: Sequence[Any]) -> Iterable[str]:
         return (repr(value) if math.isfinite(value) else "null" for value in predictions.values.tolist())

@@ -20,7 +20,7 @@ from sensitune.data.columns.cells import (
 from sensitune.data.columns.kinds import HEADER_NAMES, LABEL_NAMES, content_of
 from sensitune.data.formats.json_records import records_table
 from sensitune.data.formats.tokens import from_spacy, from_tokens
-from sensitune.data.table import Request, Table, folded
+from sensitune.data.table import CHANCE_WRONG, CHANGE, SELECTED_BY, SUGGESTED, Request, Table, folded
 from sensitune.data.wording import counted, listed, quoted
 
 # For each question of a labelling form, the labels or spans that were chosen. None: nobody answered.
@@ -41,6 +41,7 @@ _PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 
 def from_export(table: Table, request: Request) -> Table:
     """Recognise an export by its columns. For a prediction, all records stay and answers are ignored."""
+    _set_own_columns_aside(table)
     columns = table.columns
     if _is_label_studio(table):
         return _from_label_studio(table, request)
@@ -67,6 +68,15 @@ def from_export(table: Table, request: Request) -> Table:
         # Some versions of doccano write nothing else.
         _drop_unfinished(table, "label")
     return from_tokens(table, request)
+
+
+def _set_own_columns_aside(table: Table) -> None:
+    """Recognise what `select` and `review` added, so that their files can be trained on."""
+    names = table.columns.keys()
+    if SELECTED_BY in names and set(stripped(sample(table.columns[SELECTED_BY]))) <= {"model", "random", ""}:
+        table.bookkeeping.add(SELECTED_BY)
+    if CHANCE_WRONG in names:
+        table.bookkeeping |= names & {SUGGESTED, CHANGE, CHANCE_WRONG}
 
 
 def other_answers(table: Table, label: str) -> list[str]:
@@ -124,6 +134,7 @@ def _is_label_studio(table: Table) -> bool:
 def _from_label_studio(table: Table, request: Request) -> Table:
     """Read the full JSON export: a column for each field of the data and each control of the form."""
     result = _unpacked(table, "data")
+    _set_own_columns_aside(result)
     result.text = "text" if "text" in result.columns else None
     if request.predicting:
         return result
@@ -175,7 +186,8 @@ def _from_flat_label_studio(table: Table) -> Table:
     done = [bool(cell) for cell in stripped(table.columns["annotation_id"])]
     for row, cancelled in enumerate(stripped(table.columns.get("was_cancelled", []))):
         done[row] &= cancelled.lower() != "true"
-    data = {name: cells for name, cells in table.columns.items() if name not in {"id", *table.bookkeeping}}
+    no_answers = {"id", "split", *table.bookkeeping}
+    data = {name: cells for name, cells in table.columns.items() if name not in no_answers}
     controls = [name for name, cells in data.items() if any(map(_is_studio_answer, cells))]
     contents = {name: content_of(name, cells) for name, cells in data.items() if name not in controls}
     # A single choice is written as a plain label.

@@ -93,6 +93,12 @@ class Features:
         joined = sparse[0] if len(sparse) == 1 else hstack(sparse, format="csr")
         return MixedMatrix(dense[0] if len(dense) == 1 else np.hstack(dense), joined) if dense else joined
 
+    def vectors(self, parsed: list[State], rows: Rows) -> Array | None:
+        """Return the encoder's vectors of `rows`, side by side, if any block holds them."""
+        pairs = zip(self.blocks, parsed, strict=True)
+        parts = [values["vectors"][rows] for block, values in pairs if block.kind == "vectors"]
+        return np.hstack(parts) if parts else None
+
     def state(self) -> list[State]:
         return [
             {"kind": block.kind, "columns": block.columns, "encoder": block.featurizer.state()}

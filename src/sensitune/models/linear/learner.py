@@ -80,6 +80,9 @@ class LinearLearner(Learner):
     def shared_state(self) -> State:
         return {"features": self.features.state(), "parsed": self.parsed, "weights": self.weights}
 
+    def vectors(self, rows: Rows) -> Array | None:
+        return self.features.vectors(self.parsed, rows)
+
 
 class TrainingSubset:
     """The features and the solver's problem for one set of rows, which the fits on those rows share."""
@@ -170,5 +173,9 @@ class LinearPredictor:
         return cls(task, features, learned, Solution.from_state(state["solution"], matrix), rule)
 
     def predict(self, inputs: Inputs) -> Predictions:
-        matrix = self.features.encode(self.features.parse(inputs), all_rows(inputs), self.learned)
-        return self.rule.apply(self.task, self.solution.scores(matrix))
+        return self.predict_with_vectors(inputs)[0]
+
+    def predict_with_vectors(self, inputs: Inputs) -> tuple[Predictions, Array | None]:
+        parsed, rows = self.features.parse(inputs), all_rows(inputs)
+        margins = self.solution.scores(self.features.encode(parsed, rows, self.learned))
+        return self.rule.apply(self.task, margins), self.features.vectors(parsed, rows)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from sensitune.core.spans import Span, SpanPredictions
 from sensitune.core.summary import Finding, Summary
 from sensitune.core.trial import Trial
@@ -43,6 +45,11 @@ class Extraction(Task):
 
     def decode(self, predictions: SpanPredictions, labels: Sequence[Any]) -> list[Any]:
         return [[_described(span) for span in spans] for spans in predictions.documents()]
+
+    def uncertainty(self, predictions: SpanPredictions, params: Params, label_counts: Array) -> Array:
+        """Add up the doubt in each value. Without confidences, that counts the values."""
+        doubts = 1 - np.nan_to_num(predictions.confidences, nan=0.5)
+        return np.bincount(predictions.owners, doubts, len(predictions))
 
     @property
     def table_columns(self) -> list[str]:

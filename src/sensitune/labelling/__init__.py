@@ -1,0 +1,1 @@
+"""Chooses the documents to label next, and finds the labels to check."""

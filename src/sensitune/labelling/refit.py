@@ -1,0 +1,89 @@
+"""Trains a finished run's chosen model again, on other subsets of its training data."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sensitune.core.errors import InputError, SensituneError
+from sensitune.core.params import param_key
+from sensitune.core.trial import Candidate
+from sensitune.core.types import Params, Rows
+from sensitune.models.family import Progress, TrainingData
+from sensitune.models.registry import CUSTOM, family_class
+from sensitune.storage.fit_cache import FitCache, RunWorkspace, digest
+from sensitune.storage.manifest import FinalRecord
+from sensitune.storage.snapshot import Snapshot
+from sensitune.study.config import Config
+from sensitune.study.fit import FitLog, FitSpec, FitWork, Recorder, Trainer
+from sensitune.study.scoring import resolve_scoring
+from sensitune.study.study import FamilyPlan, Study, model_options
+from sensitune.tasks.data_split import Fold
+
+# The options that name the user's code or limit a run's time.
+_LEFT_OUT = ("model", "fit_params", "early_stopping", "fit_timeout")
+
+
+def final_of(run: Snapshot) -> FinalRecord:
+    if (final := run.chosen["final"]) is None:
+        raise InputError(f"{run.folder} ran out of time before it had a model. Repeat the run's command.")
+    return final
+
+
+def can_refit(run: Snapshot) -> bool:
+    """Return whether the model is built in. A run folder does not hold the recipe of a user's own."""
+    return run.chosen["name"] != CUSTOM
+
+
+def stored_study(run: Snapshot, jobs: int | None = None) -> Study:
+    """Return the run's study without the user's code. A metric function gives way to the task's usual one."""
+    stored = {name: value for name, value in run.manifest["config"].items() if name not in _LEFT_OUT}
+    if run.manifest["own_metric"] or ":" in str(stored.get("metric")):
+        stored = {**stored, "metric": None, "dataset": {**stored["dataset"], "target": None}}
+    config = Config.from_layers(stored, {"jobs": jobs})
+    return Study("dataset", config, run.data, resolve_scoring(config, run.data.train_gold.truth))
+
+
+class Refitter:
+    """Fits the saved model's family and params on parts of some training rows, and caches the predictions.
+
+    Its folds are positions in `rows`, which are positions in the training set.
+    """
+
+    def __init__(self, run: Snapshot, study: Study, rows: Rows, progress: Progress | None = None) -> None:
+        self.run, self.rows, self.progress = run, rows, progress
+        self.params: Params = final_of(run)["params"]
+        data = study.data
+        kind = family_class(run.chosen["name"], data.task)
+        self._plan = FamilyPlan(
+            study, kind(data.task, data.train, model_options(study.config, study.jobs)), None, True
+        )
+        self._plan.workspace = RunWorkspace(run.fits, progress)
+
+    @cached_property
+    def work(self) -> FitWork:
+        data, rows = self.run.data, self.rows
+        part = TrainingData(
+            data.train.take(rows), data.train_labels, data.train_gold.truth.values[rows], None
+        )
+        return replace(self._plan.bind(part), observe=Recorder(False, True, training_score_rows=1))
+
+    def predictions(self, title: str, folds: Sequence[Fold]) -> list[Any]:
+        """Train on each fold, and return its predictions of the fold's validation rows."""
+        candidate = Candidate(self._plan.family.name, param_key(self.params), self.params, self.params)
+        chains = [[FitSpec((0, number), candidate, *fold)] for number, fold in enumerate(folds)]
+        key = digest(self._plan.key, "refit", self.rows.tolist())
+        with ExitStack() as held:
+            folder = self.run.folder
+            if not os.access(self.run.fits.folder, os.W_OK):
+                folder = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="sensitune-")))
+            executor, cache = held.enter_context(self._plan.executor()), FitCache(folder, with_scores=True)
+            trainer = Trainer(key, False, lambda: self.work, executor, cache, FitLog(), self.progress)
+            results, errors = trainer.run(title, chains)
+        for error in errors.values():
+            raise SensituneError(f"The model could not be trained on a part of its data: {error}")
+        return [results[0, number].validation for number in range(len(folds))]

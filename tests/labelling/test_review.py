@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, softmax
+
+import sensitune as library
+from sensitune.core.predictions import Predictions, Truth
+from sensitune.data.corpus import ReadOptions
+from sensitune.data.reading import read_corpus
+from sensitune.labelling.suspects import suspect_classes, suspect_label_sets, suspect_numbers
+from sensitune.synthetic import tickets
+from sensitune.tasks import CLASSIFICATION, MULTILABEL, REGRESSION
+from tests.commands import sensitune, write_csv
+from tests.extraction.synthetic import invoices, write_spans
+
+ROWS = 20_000
+
+
+def simulated(kind, rate):
+    """Judge labels that follow known scores, and return what was found and which are really wrong."""
+    random = np.random.default_rng(0)
+    wrong = random.random(ROWS) < rate
+    if kind == "numbers":
+        predicted = random.normal(size=ROWS)
+        true = predicted + random.normal(size=ROWS) / 10
+        given = np.where(wrong, random.permutation(true), true)
+        return suspect_numbers(Truth(REGRESSION, (), given), Predictions(predicted)), wrong
+    if kind == "sets":
+        scores = random.normal(-1, 1.5, (ROWS, 5))
+        true = random.random(scores.shape) < expit(4 * scores)
+        given = true & (random.random(scores.shape) > rate)
+        found = suspect_label_sets(Truth(MULTILABEL, tuple("abcde"), given), Predictions(scores > 0, scores))
+        return found, (given != true).any(axis=1)
+    scores = random.normal(size=(ROWS, kind))
+    true = (softmax(6 * scores, axis=1).cumsum(axis=1) < random.random((ROWS, 1))).sum(axis=1)
+    given = (true + wrong * random.integers(1, kind, ROWS)) % kind
+    shown = scores[:, 1:] - scores[:, :1] if kind == 2 else scores
+    truth = Truth(CLASSIFICATION, tuple(range(kind)), given)
+    return suspect_classes(truth, Predictions(scores.argmax(axis=1), shown)), wrong
+
+
+@pytest.mark.parametrize("kind", [2, 10, "sets", "numbers"])
+def test_chances_are_calibrated_in_simulation(kind):
+    found, wrong = simulated(kind, 0.08)
+    assert found.total == pytest.approx(wrong.sum(), rel=0.1)
+    for part in np.array_split(found.ranking()[:2250], 3):
+        assert found.chances[part].mean() == pytest.approx(wrong[part].mean(), abs=0.06)
+
+
+@pytest.mark.parametrize("kind", [2, 10, "sets", "numbers"])
+def test_clean_labels_are_hardly_suspected(kind):
+    assert simulated(kind, 0)[0].total < 0.003 * ROWS
+
+
+def test_a_clean_run_has_hardly_any(tickets_run):
+    assert library.review(tickets_run, count=10).wrong < 5
+
+
+def test_the_only_row_of_a_class_is_not_suspected_for_that():
+    scores = np.array([[1, -1, -3e38], [-1, 1, -3e38]] * 100, np.float32)
+    scores[21:, :2] *= np.linspace(0.1, 1, 179)[:, None]
+    given = np.array([0, 1] * 100)
+    given[0], given[1:21] = 2, 1 - given[1:21]
+    found = suspect_classes(Truth(CLASSIFICATION, tuple("abc"), given), Predictions(scores.argmax(1), scores))
+    assert found.chances[0] < 0.2 and found.chances[1:21].min() > 0.8
+
+
+@pytest.mark.parametrize("command", ["try", "dataset"])
+def test_wrong_training_labels_come_first_and_the_list_can_be_trained_on(command, tmp_path):
+    texts, true = tickets(1500, seed=3)
+    given = [true[row - 1] if row % 8 == 0 else label for row, label in enumerate(true)]
+    train = write_csv(tmp_path / "train.csv", ticket_id=range(1500), body=texts, topic=given)
+    options = ["--experiments", 1, "--steps", 1] * (command == "dataset")
+    sensitune(command, train, "--label", "topic", *options, "--out", tmp_path / "run")
+    ended = sensitune("review", tmp_path / "run", "--count", 40, "--out", tmp_path / "review.csv")
+    listed = pd.read_csv(tmp_path / "review.csv")
+    assert list(listed) == ["ticket_id", "body", "topic", "suggested", "chance_wrong"]
+    assert listed["chance_wrong"].is_monotonic_decreasing and "An estimated" in ended.out
+    assert (listed["suggested"] == np.array(true)[listed["ticket_id"]]).mean() > 0.7
+    assert read_corpus(tmp_path / "review.csv", ReadOptions(label="topic")).layout.form == "text"
+
+    held_out = set(library.load(tmp_path / "run").snapshot().data.holdout.validation)
+    sample = library.review(tmp_path / "run", count=100, test=True)
+    assert held_out.isdisjoint(listed["ticket_id"]) and held_out >= set(sample.rows)
+    assert list(sample.columns) == ["ticket_id", "body", "topic"]
+    assert np.not_equal(sample.columns["topic"], np.array(true)[sample.rows]).mean() < 0.25
+
+
+def test_missed_and_wrong_spans_are_found(tmp_path):
+    documents = invoices(120)
+    true = [spans for _, spans in documents]
+    for row in range(0, 120, 10):
+        text, (first, *others) = documents[row]
+        wrong = [first._replace(label=others[-1].label)] if row % 20 else []
+        documents[row] = text, (*wrong, *others)
+    write_spans(tmp_path / "train.jsonl", documents)
+    write_spans(tmp_path / "test.jsonl", invoices(10, seed=1))
+    sensitune("try", tmp_path / "train.jsonl", "--test", tmp_path / "test.jsonl", "--out", tmp_path / "run")
+    found = library.review(tmp_path / "run", count=12)
+    restored = [
+        {(span["label"], span["start"], span["end"]) for span in spans} == {span[:3] for span in true[row]}
+        for row, spans in zip(found.rows, found.columns["suggested"], strict=True)
+        if row % 10 == 0
+    ]
+    assert sum(restored) >= 9 and 3 < found.wrong < 24
+    assert {"add", "replace"} <= {change.split()[0] for change in found.columns["suggested_change"]}
