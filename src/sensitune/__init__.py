@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from sensitune.api.analyses import dataset_sensitivity as dataset_sensitivity
     from sensitune.api.analyses import hyperparameter_sensitivity as hyperparameter_sensitivity
     from sensitune.api.external_predictions import curve_from_predictions as curve_from_predictions
+    from sensitune.api.finalize import finalize as finalize
+    from sensitune.api.gate import gate as gate
+    from sensitune.api.model import load_model as load_model
     from sensitune.api.result import Result as Result
     from sensitune.api.result import load as load
     from sensitune.api.review import review as review
@@ -40,8 +43,11 @@ _HOMES = {
     "compare": "api.stored_runs",
     "curve_from_predictions": "api.external_predictions",
     "dataset_sensitivity": "api.analyses",
+    "finalize": "api.finalize",
+    "gate": "api.gate",
     "hyperparameter_sensitivity": "api.analyses",
     "load": "api.result",
+    "load_model": "api.model",
     "multiplied_range": "core.ranges",
     "recompute": "api.stored_runs",
     "review": "api.review",

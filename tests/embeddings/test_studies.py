@@ -1,5 +1,6 @@
 """The family `embeddings` on each task type, where only the encoder knows the test set's words."""
 
+import shutil
 import subprocess
 import sys
 import time
@@ -218,3 +219,15 @@ def test_the_default_encoder_knows_words_that_training_lacks(default_encoder, tm
 def test_the_default_encoder_is_skipped_for_other_scripts(default_encoder, tmp_path, text, hopeless):
     corpus = corpus_of(tmp_path, [f"{text} {number}" for number in range(20)])
     assert (family_of(corpus, None).reason_to_skip(corpus) is not None) == hopeless
+
+
+@pytest.mark.parametrize("task", ["classification", "extraction"])
+def test_a_finalized_model_needs_neither_its_run_nor_its_encoder(task, tiny, tmp_path):
+    encoder, run, model = shutil.copytree(tiny, tmp_path / "encoder"), tmp_path / "run", tmp_path / "model"
+    train, _, test = files(tmp_path, task)[:3]
+    summary_of("try", train, "--test", test, *with_encoder(encoder), "--folds", 2, "--out", run)
+    sensitune("finalize", run, "--out", model)
+    before = sensitune("predict", model, test).out
+    shutil.rmtree(run)
+    shutil.rmtree(encoder)
+    assert sensitune("predict", model, test).out == before

@@ -187,6 +187,16 @@ def extraction(names=("date", "total", "supplier")):
 
     fields = {name: field(index, name) for index, name in enumerate(names)}
     parts = {"task": "extraction", "confusions": [], "ceiling": 0.95, "automation": automation()}
+    kept = {"threshold": 0.75, "answers": 1000, "accepted": 500}
+    kept |= {"share": estimate(0.5, 0.03), "precision": estimate(0.965, 0.01)}
+    labels = [{"label": label, **kept, "common": kept} for label in fields]
+    parts["thresholds"] = {
+        "goal": 0.95,
+        "answers": kept,
+        "documents": kept,
+        "labels": labels,
+        "forecast": [],
+    }
     return classification(names, fields=fields, **parts)
 
 

@@ -126,8 +126,7 @@ def test_extraction_names_the_field_that_gains_most_and_what_needs_no_check():
     assert 'do most for "supplier"' in text
     assert 'Other settings do better for "total"' in text
     assert "recall cannot pass 0.950" in text
-    # At 60% the precision is 0.954, but its interval reaches below 0.95.
-    assert "At 95% precision, 50% of predicted values need no check" in text
+    assert "At 95% precision, 50% (47% to 53%) of predicted values need no check" in text
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from sensitune.api.publishing import publish_report, publish_run
 from sensitune.core.errors import InputError, SensituneError
 from sensitune.core.summary import Summary
-from sensitune.core.types import Params
+from sensitune.core.types import Array, Params
 from sensitune.data.arrays import inputs_like
 from sensitune.models.registry import CUSTOM
+from sensitune.report.flat_metrics import flat_metrics
 from sensitune.report.tables import candidate_rows, step_rows
 from sensitune.storage import migrations
 from sensitune.storage.files import DamagedFile
@@ -26,6 +27,7 @@ from sensitune.storage.run_dir import (
     unfinished,
 )
 from sensitune.storage.snapshot import Snapshot, read_manifest
+from sensitune.study.probabilities import with_calibration
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +55,7 @@ class Result:
         self.summary = summary
         # A snapshot that has been used holds the data and all the predictions, which need not stay in memory.
         self._run = None if run is None else (run.folder.resolve(), run.manifest)
-        self._model_files, self._trust, self._scratch = model, trust, scratch
+        self._model_files, self.trusted, self._scratch = model, trust, scratch
         searched = summary.get("hyperparameters")
         self.best_params = best_params or (searched["best"]["params"] if searched else None)
         family = next((one["name"] for one in summary["families"] if one["chosen"]), "linear")
@@ -83,6 +85,20 @@ class Result:
         """Return the saved model's answer for each row: a label, a list of labels, a number or spans."""
         model = self.saved_model
         return model.task.decode(model.predict(inputs_like(X, model.layout)), model.labels)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the saved model's calibrated probabilities, a column for each of `classes_`."""
+        model = self.saved_model
+        return model.probabilities(inputs_like(X, model.layout))
+
+    @property
+    def classes_(self) -> list[Any]:
+        """The labels that the saved model knows."""
+        return self.saved_model.labels
+
+    def metrics(self) -> dict[str, float]:
+        """Return the main numbers as a flat dictionary, which MLflow's `log_metrics` takes."""
+        return flat_metrics(self.summary)
 
     def save(self, path: str | Path) -> Path:
         """Write the run folder. A folder with other content, or with the other analysis, is refused.
@@ -121,7 +137,7 @@ class Result:
             )
         if isinstance(self._model_files, SensituneError):
             raise self._model_files
-        return SavedModel.open(self._model_files, trust=self._trust)
+        return SavedModel.open(with_calibration(self._model_files), trust=self.trusted)
 
     def __getstate__(self) -> dict[str, Any]:
         return {

@@ -19,6 +19,7 @@ OF_STATISTICS = (
     "metric",
     "positive",
     "confidence",
+    "precision",
     "bootstrap_iterations",
     "bootstrap_ratio",
     "add",

@@ -64,6 +64,7 @@ def analyse(
     metric: o.Metric = None,
     positive: o.Positive = None,
     confidence: o.Confidence = None,
+    precision: o.Precision = None,
     bootstrap_iterations: o.BootstrapIterations = None,
     bootstrap_ratio: o.BootstrapRatio = None,
     examples: o.Examples = None,

@@ -27,6 +27,8 @@ for command in (
     stored_runs.export,
     labelling.select,
     labelling.review,
+    stored_runs.finalize,
+    stored_runs.gate,
     files.check,
     files.curve,
     analyses.demo,

@@ -107,6 +107,9 @@ Positive = Annotated[
     str | None, _option(STATISTICS, "The class that f1 and its like are about.", value="LABEL")
 ]
 Confidence = Annotated[float | None, _option(STATISTICS, "Of the intervals.", value="LEVEL", default=0.95)]
+Precision = Annotated[
+    float | None, _option(STATISTICS, "Find what needs no check at this precision.", value="SHARE")
+]
 BootstrapIterations = Annotated[int | None, _option(STATISTICS, "Resamples.", value="N", default=1000)]
 BootstrapRatio = Annotated[
     float | None, _option(STATISTICS, "The share of the test set in a batch.", value="SHARE", default=0.1)

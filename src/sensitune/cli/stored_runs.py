@@ -1,4 +1,4 @@
-"""The commands on finished runs: `predict`, `report`, `compare` and `export`."""
+"""The commands on finished runs: `predict`, `report`, `compare`, `export`, `finalize` and `gate`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,10 +11,13 @@ from sensitune.core.errors import InputError
 from sensitune.core.summary import Finding
 
 RunOrStep = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or a step's folder in one.")]
+Trust = Annotated[bool, typer.Option("--trust", help="Load a custom model, which runs its code.")]
+# What `gate` prints for each status, and its exit code.
+GATE_OUTCOMES = {"passed": ("Passed.", 0), "failed": ("Failed.", 3), "undecided": ("Cannot be judged.", 2)}
 
 
 def predict(
-    run: RunOrStep,
+    run: Annotated[Path, typer.Argument(metavar="RUN_OR_MODEL", help="A run, a step or a model's folder.")],
     source: Annotated[
         Path, typer.Argument(metavar="INPUT", help="A file, a folder, or - for standard input.")
     ],
@@ -22,14 +25,26 @@ def predict(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, for a spreadsheet.")] = False,
-    trust: Annotated[bool, typer.Option("--trust", help="Load a custom model, which runs its code.")] = False,
+    proba: Annotated[bool, typer.Option("--proba", help="Add calibrated probabilities.")] = False,
+    top: Annotated[
+        int | None, typer.Option(metavar="K", min=1, help="Add those of the K likeliest labels only.")
+    ] = None,
+    trust: Trust = False,
 ) -> None:
     """Print a model's answers as JSON Lines, in the order of the input."""
     from sensitune.data.corpus import ReadOptions
     from sensitune.report.tables import csv_text
     from sensitune.storage.model_io import ModelFiles, SavedModel
+    from sensitune.storage.ranked_labels import RankedLabels
 
-    model = SavedModel.open(ModelFiles.read(run), trust=trust)
+    files = ModelFiles.read(run)
+    model: SavedModel | RankedLabels
+    if proba or top:
+        from sensitune.study.probabilities import with_calibration
+
+        model = RankedLabels(SavedModel.open(with_calibration(files), trust=trust), top)
+    else:
+        model = SavedModel.open(files, trust=trust)
     findings: list[Finding] = []
     job = source, ReadOptions(text=text, sheet=sheet, encoding=encoding), findings
     for lines in map(csv_text, model.table_rows(*job)) if as_csv else model.json_lines(*job):
@@ -48,6 +63,7 @@ def report(
     metric: o.Metric = None,
     positive: o.Positive = None,
     confidence: o.Confidence = None,
+    precision: o.Precision = None,
     bootstrap_iterations: o.BootstrapIterations = None,
     bootstrap_ratio: o.BootstrapRatio = None,
     examples: o.Examples = None,
@@ -97,3 +113,55 @@ def export(
     corpus = stored_test_set(run) if test else stored_training_set(run)
     label = write_corpus(corpus, file).label
     note(f"Wrote {len(corpus):,} rows to {file}" + (f', with the label in "{label}".' if label else "."))
+
+
+def finalize(
+    run: o.Run,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="A new folder for the model.")],
+    model: o.Model = None,
+    trust: Trust = False,
+) -> None:
+    """Train a run's winner on all its labels, test set included, and write it as a folder to ship."""
+    import json
+
+    from sensitune.api.finalize import finalize as write_model
+    from sensitune.models.registry import CUSTOM
+    from sensitune.report.wording import NumberFormat, metric_name
+    from sensitune.storage.model_io import DESCRIPTION_FILE
+
+    folder = write_model(run, out, model=model, trust=trust, progress=True)
+    about = json.loads((folder / DESCRIPTION_FILE).read_bytes())
+    measured, size = about["measured"], sum(file.stat().st_size for file in folder.iterdir())
+    score = NumberFormat.for_score(measured["score"]).estimate(measured["score"])
+    note(f"Wrote {folder} ({size / 1e6:,.1f} MB), trained on all {about['trained_on']:,} labelled rows.")
+    note(f"Expect {metric_name(measured['metric'])} {score}. That was measured on {measured['on']}.")
+    if about["family"] == CUSTOM:
+        note(
+            "Your model is stored as a pickle, with all that it remembers. Nearest neighbours and kernel "
+            "models such as SVC keep training rows, and vectorisers keep words."
+        )
+
+
+def gate(
+    run: o.Run,
+    least: Annotated[
+        float | None, typer.Option("--min", metavar="SCORE", help="The worst acceptable test score.")
+    ] = None,
+    no_worse_than: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="A run with the same test set.")
+    ] = None,
+    as_json: o.AsJson = False,
+    metric: o.Metric = None,
+    confidence: o.Confidence = None,
+) -> None:
+    """Judge a run for CI. Exits with 0 if it passed, 3 if it failed, and 2 if it cannot be judged."""
+    from sensitune.api.gate import gate as judge
+    from sensitune.api.publishing import summary_text
+    from sensitune.report.wording import plain
+
+    verdict = judge(run, min=least, no_worse_than=no_worse_than, metric=metric, confidence=confidence)
+    lines = (
+        f"{GATE_OUTCOMES[check['status']][0]} {plain(check['message'])}\n" for check in verdict["checks"]
+    )
+    emit(summary_text(verdict) if as_json else "".join(lines))
+    raise typer.Exit(GATE_OUTCOMES[verdict["status"]][1])

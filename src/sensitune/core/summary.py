@@ -281,6 +281,41 @@ class AutomationPoint(TypedDict):
     recall: float | None
 
 
+class Threshold(TypedDict):
+    """A confidence that was chosen out of fold, and what it accepts of the test set's answers."""
+
+    # None where no confidence can promise the precision.
+    threshold: float | None
+    answers: int
+    accepted: int
+    share: Estimate
+    precision: Estimate
+
+
+class LabelThreshold(Threshold):
+    label: Any
+    # What the threshold of all answers together does to this label. It promises nothing for the label alone.
+    common: Threshold
+
+
+class ShareForecast(TypedDict):
+    """The share of whole documents that should need no check, given `size` labels."""
+
+    factor: float
+    size: int
+    share: Estimate
+
+
+class Thresholds(TypedDict):
+    """What needs no check at a precision: of all answers together, of whole documents, and of each label."""
+
+    goal: float
+    answers: Threshold
+    documents: Threshold
+    labels: list[LabelThreshold]
+    forecast: list[ShareForecast]
+
+
 class FieldSummary(TypedDict):
     # Gold values in the training and the test set.
     train: int
@@ -345,6 +380,36 @@ class Summary(TypedDict):
     fields: NotRequired[dict[str, FieldSummary]]
     ceiling: NotRequired[float | None]
     automation: NotRequired[list[AutomationPoint]]
+    # With `--precision`, and always for extraction.
+    thresholds: NotRequired[Thresholds]
+
+
+class MeasuredScore(TypedDict):
+    """The score that a finalized model carries. `on` says in words what it was measured on."""
+
+    metric: str
+    score: Estimate
+    confidence: float
+    on: str
+    fingerprint: str
+
+
+GateStatus: TypeAlias = Literal["passed", "failed", "undecided"]
+
+
+class GateCheck(TypedDict):
+    kind: Literal["min", "no_worse_than"]
+    status: GateStatus
+    # The score, or the run less the other run. None where their test sets differ.
+    estimate: Estimate | None
+    message: str
+
+
+class Gate(TypedDict):
+    # That of the worst check.
+    status: GateStatus
+    metric: str
+    checks: list[GateCheck]
 
 
 class ComparedRun(TypedDict):

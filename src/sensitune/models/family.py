@@ -230,6 +230,11 @@ class Family(ABC):
         """Do once the work that learns nothing from the data, such as counting n-grams."""
 
     @classmethod
+    def self_contained(cls, state: State) -> State:
+        """Return a standalone model's state with whatever else it needs, such as a downloaded encoder."""
+        return state
+
+    @classmethod
     @abstractmethod
     def restore(cls, task: TaskCoding, state: State, shared: State | None) -> Predictor:
         """Open what `Fit.state` returned. `shared` is `Learner.shared_state`, for a model that needs it."""

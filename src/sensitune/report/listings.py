@@ -25,11 +25,9 @@ from sensitune.report.queries import (
     ranked,
     varied_params,
     why_unranked,
-    widest_automation,
 )
 from sensitune.report.wording import (
     MISSING,
-    PERCENTAGES,
     SHARES,
     UNIT_SCORES,
     NumberFormat,
@@ -42,7 +40,6 @@ from sensitune.report.wording import (
 
 _VERDICTS = {"more_data_helps": "helps", "plateau": "plateau", "undecided": "not clear"}
 _SCORES = ("f1", "precision", "recall", "accuracy")
-_PRECISION_GOALS = (0.99, 0.95, 0.9, 0.8)
 
 
 class Cell(NamedTuple):
@@ -270,21 +267,6 @@ def _matters_most(search: SearchSummary) -> str:
         return MISSING if importance is None else "nothing"
     name = max(importance, key=lambda name: importance[name]["value"] or 0)
     return f"{name} ({SHARES.number(importance[name]['value'])})"
-
-
-def automation(summary: Summary) -> Listing:
-    """List how many values can be accepted unchecked at each of the usual precision goals."""
-    rows = [
-        [
-            number_cell(SHARES.number(goal)),
-            number_cell(SHARES.number(point["share"])),
-            estimate_cell(PERCENTAGES, point["precision"]),
-            number_cell(UNIT_SCORES.number(point["confidence"])),
-        ]
-        for goal in _PRECISION_GOALS
-        if (point := widest_automation(summary.get("automation", []), goal))
-    ]
-    return Listing(["Precision wanted", "Values accepted", "Precision found", "From confidence"], rows)
 
 
 def metrics(summary: Summary) -> Listing:

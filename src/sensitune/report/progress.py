@@ -48,7 +48,12 @@ class ProgressBar(event.Listener):
     def on_start(self, compiling: event.Event) -> None:
         if not self._told_of_compiling:
             self._told_of_compiling = True
-            self.note("Compiling for this machine, which takes some seconds the first time.")
+            when = "the first time."
+            if compiling.data["dispatcher"].stats.cache_path is None:
+                when = (
+                    "on every run, since no cache can be written. Set NUMBA_CACHE_DIR to a writable folder."
+                )
+            self.note(f"Compiling for this machine, which takes some seconds {when}")
 
     def on_end(self, compiling: event.Event) -> None:
         pass

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from sensitune.core.summary import Finding, Summary
+from sensitune.report import automation_advice
 from sensitune.report.charts.curve import MAX_BARS
 from sensitune.report.charts.style import Figure
 from sensitune.report.condition_advice import conditions
 from sensitune.report.listings import (
     Listing,
-    automation,
     candidates,
     classes,
     failures,
@@ -207,10 +207,11 @@ def _errors(summary: Summary, words: Wording) -> Iterator[Subsection]:
     )
     yield Subsection(
         "How much can be accepted unchecked",
-        "Values are accepted from the most confident down, and a person checks the rest. The table counts a "
-        "precision as met only when its whole confidence interval is.",
+        "Answers are accepted from the most confident down, and a person checks the rest. Each threshold was "
+        "chosen on the training data, and is measured here on the test set. A common threshold promises the "
+        f"precision of all answers together, and not that of each {words.label}.",
         figure="automation",
-        listing=automation(summary),
+        listing=automation_advice.listing(summary, words),
     )
     yield Subsection(
         "Commonest confusions",

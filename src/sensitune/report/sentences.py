@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 from sensitune.core.summary import Estimate, Summary
-from sensitune.report import condition_advice, data_advice, family_advice, search_advice
-from sensitune.report.queries import held_out_score, widest_automation
-from sensitune.report.wording import PERCENTAGES, SHARES, UNIT_SCORES, Wording, capital, confidence_level
-
-_AUTOMATION_PRECISION = 0.95
+from sensitune.report import automation_advice, condition_advice, data_advice, family_advice, search_advice
+from sensitune.report.queries import held_out_score
+from sensitune.report.wording import PERCENTAGES, UNIT_SCORES, Wording, capital, confidence_level
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,10 @@ def decisions(summary: Summary) -> list[Decision]:
             "" if both else _disagreement(summary, score),
             _precision_and_recall(summary),
             _ceiling(summary),
-            _automation(summary),
         ]
         found.append(Decision("How good is the model?", answer, list(filter(None, reasons))))
+    if unchecked := automation_advice.sentences(summary, words):
+        found.append(Decision("What needs no check?", unchecked[0], unchecked[1:]))
     return found
 
 
@@ -94,19 +93,3 @@ def _ceiling(summary: Summary) -> str:
         return ""
     lost, best = PERCENTAGES.number(1 - ceiling), UNIT_SCORES.number(ceiling)
     return f"{lost} of the labelled values are not in the text, so recall cannot pass {best}."
-
-
-def _automation(summary: Summary) -> str:
-    if not (points := summary.get("automation")):
-        return ""
-    goal = f"{SHARES.number(_AUTOMATION_PRECISION)} precision"
-    point = widest_automation(points, _AUTOMATION_PRECISION)
-    if point is None:
-        near = any((point["precision"]["value"] or 0) >= _AUTOMATION_PRECISION for point in points)
-        cause = "This test set is too small to show that any" if near else "Too many are wrong: no"
-        return f"{cause} values can be accepted unchecked at {goal}."
-    share, least = SHARES.number(point["share"]), UNIT_SCORES.number(point["confidence"])
-    unseen = condition_advice.unchecked_share(summary, _AUTOMATION_PRECISION)
-    return (
-        f"At {goal}, {share} of predicted values need no check: those of confidence {least} or more.{unseen}"
-    )

@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sensitune.core.summary import Comparison, Finding, Summary
+from sensitune.report import automation_advice
 from sensitune.report.listings import (
     Listing,
     candidates,
@@ -46,6 +47,8 @@ def print_summary(summary: Summary, console: Console) -> None:
     if (search := summary.get("hyperparameters")) and len(search["candidates"]) > 1:
         best = candidates(search, words, _CANDIDATES)
         _print_table(console, best.without("On training data", "Batch range"))
+    if "fields" not in summary:
+        _print_table(console, automation_advice.listing(summary, words), limit=_FIELDS)
     console.print()
     _print_wrapped(console, interval_note(summary["confidence"]), style="dim")
     print_findings(warnings_and_errors(summary), console)

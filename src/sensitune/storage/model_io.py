@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from sensitune.core.errors import InputError
-from sensitune.core.summary import Finding
+from sensitune.core.summary import Finding, MeasuredScore
 from sensitune.core.types import Array, State
 from sensitune.core.version import RUN_FORMAT
 from sensitune.data.corpus import Inputs, Layout, ReadOptions
@@ -21,6 +21,7 @@ from sensitune.models.family import Predictor
 from sensitune.models.registry import family_class
 from sensitune.storage import migrations
 from sensitune.storage.files import DamagedFile, parse_state, read_bytes, write_file
+from sensitune.storage.manifest import MANIFEST_FILE
 from sensitune.storage.run_dir import (
     SUMMARY_FILE,
     enclosing_run,
@@ -66,7 +67,7 @@ class ModelFiles:
         if folder is None and run is not None and not (run / SUMMARY_FILE).exists():
             raise unfinished(run)
         if folder is None:
-            raise InputError(f"{path} holds no model. Repeat the run's command, with --keep-models all.")
+            raise _no_model(path, run)
         return cls(folder, _content(folder / DESCRIPTION_FILE), _content(folder / WEIGHTS_FILE))
 
     def write(self, folder: Path) -> None:
@@ -81,6 +82,9 @@ class SavedModel:
     layout: Layout
     predictor: Predictor
     calibration: State | None
+    is_step: bool = False
+    # What `finalize` recorded.
+    measured: MeasuredScore | None = None
 
     @classmethod
     def open(cls, files: ModelFiles, *, trust: bool) -> Self:
@@ -101,22 +105,32 @@ class SavedModel:
         if family.stores_code and not trust:
             raise InputError(
                 f"{folder} holds a custom model, and loading one runs the code stored in it. If you know "
-                "where it came from, add --trust; in Python, open it with sensitune.load(path, trust=True)."
+                "where it came from, add --trust. In Python, pass trust=True to sensitune.load_model, "
+                "load or finalize."
             )
         state = parse_state(files.weights, folder / WEIGHTS_FILE)
         predictor = family.restore(task, state, None if shared is None else _shared_state(folder, shared))
-        return cls(task, labels, layout, predictor, calibration)
+        return cls(
+            task, labels, layout, predictor, calibration, shared is not None, described.get("measured")
+        )
 
     def predict(self, inputs: Inputs) -> Any:
         return self.task.calibrate(self.predictor.predict(inputs), self.calibration)
 
     def probabilities(self, inputs: Inputs) -> Array:
         """Return each row's calibrated probability of each of `labels`."""
-        return self.task.probabilities(self.predictor.predict(inputs), self.calibration)
+        return self.probabilities_of(self.predictor.predict(inputs))
+
+    def probabilities_of(self, predictions: Any) -> Array:
+        if self.is_step:
+            raise InputError(
+                "Probabilities are calibrated for a run's saved model, not a step's. Give the run."
+            )
+        return self.task.probabilities(predictions, self.calibration)
 
     def json_lines(self, source: Path, options: ReadOptions, findings: list[Finding]) -> Iterator[str]:
         """Predict a file, and yield a batch of JSON Lines at a time. Warnings are added to `findings`."""
-        for ids, predictions in self._batches(source, options, findings):
+        for ids, predictions in self.batches(source, options, findings):
             yield prediction_lines(line_starts(ids), self.task, self.labels, predictions)
 
     def table_rows(
@@ -124,11 +138,11 @@ class SavedModel:
     ) -> Iterator[list[list[Any]]]:
         """Predict a file, and yield a table's header and then a batch of its rows at a time."""
         yield [["id", *self.task.table_columns]]
-        for ids, predictions in self._batches(source, options, findings):
+        for ids, predictions in self.batches(source, options, findings):
             answers = zip(ids, self.task.decode(predictions, self.labels), strict=True)
             yield [[name, *cells] for name, answer in answers for cells in self.task.table_rows(answer)]
 
-    def _batches(
+    def batches(
         self, source: Path, options: ReadOptions, findings: list[Finding]
     ) -> Iterator[tuple[Any, Any]]:
         for batch in stream_inputs(source, self.task.name, self.layout, options, findings):
@@ -146,6 +160,17 @@ def prediction_lines(starts: Sequence[str], task: Task, labels: Sequence[Any], p
     parts = ["", f'"{task.answer_key}": ', "", "}\n"] * len(starts)
     parts[0::4], parts[2::4] = starts, task.json_answers(predictions, labels)
     return "".join(parts)
+
+
+def _no_model(path: Path, run: Path | None) -> InputError:
+    """Name the cause. Each model that was trained has its rows listed, whether or not it was kept."""
+    if (path / ROWS_FILE).exists() or (path / "model" / ROWS_FILE).exists():
+        return InputError(f"{path} holds no model. Repeat the run's command, with --keep-models all.")
+    if run is not None and not path.samefile(run):
+        return InputError(f"{path} holds no model. Give the run, {run}, or the folder of one of its steps.")
+    if (path / "fits").exists() or (path / MANIFEST_FILE).exists():
+        return unfinished(path)
+    return InputError(f"{path} holds no model, only a report. Give the folder of the run itself.")
 
 
 def _content(path: Path) -> bytes:

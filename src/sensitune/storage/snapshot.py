@@ -173,10 +173,10 @@ class Snapshot:
     def model_files(self) -> ModelFiles | InputError:
         """Return the saved model, or the error to raise if it is asked to predict."""
         final = self.chosen["final"]
-        if final is None or self.manifest["config"]["keep_models"] == "none":
-            return InputError(
-                "This run kept no model. Repeat it with more time, or with --keep-models final."
-            )
+        if final is None:
+            return InputError("This run ran out of time before it had a model. Repeat it to continue it.")
+        if self.manifest["config"]["keep_models"] == "none":
+            return InputError("This run kept no model. Repeat it with --keep-models final.")
         weights = self.fits.path(final["key"], "standalone").read_bytes()
         description = self._model_description(self.data.train_labels, shared=None)
         return ModelFiles(self.folder / "model", description.encode(), weights)

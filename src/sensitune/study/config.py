@@ -108,6 +108,9 @@ class Config(_Validated):
     confidence: Real = Field(
         default=0.95, gt=0, lt=1, description="a level above 0 and below 1, such as 0.95"
     )
+    precision: Real | None = Field(
+        default=None, gt=0, lt=1, description="a share above 0 and below 1, such as 0.98"
+    )
     seed: Whole = Field(default=0, ge=0, lt=2**32, description="a whole number from 0 to 4294967295")
     balance_weights: bool = Field(default=False, description="true or false")
     fit_params: dict[str, Any] | None = Field(default=None, description="a dictionary of keywords for fit")

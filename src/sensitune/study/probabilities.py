@@ -1,12 +1,18 @@
 """Reads a stored run's calibration, and its calibrated probabilities on rows that the model had not seen."""
 
+import json
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
-from sensitune.core.errors import InputError
+from sensitune.core.errors import InputError, SensituneError
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.trial import Trial
 from sensitune.core.types import Array, Rows, State
 from sensitune.stats.probabilities import Calibrator
+from sensitune.storage.migrations import LEDGER_FILE
+from sensitune.storage.model_io import ModelFiles
+from sensitune.storage.run_dir import enclosing_run
 from sensitune.storage.snapshot import Snapshot
 from sensitune.tasks.row_tasks import UNCALIBRATED, LabelTask
 
@@ -55,3 +61,15 @@ def calibration_of(run: Snapshot) -> State | None:
     if trial is None or out_of_fold is None:
         return None
     return Calibrator.learn(out_of_fold.truth, out_of_fold.joined(trial)).state()
+
+
+def with_calibration(files: ModelFiles) -> ModelFiles:
+    """Add a calibration to a classifier of format 1, if it still lies in its run folder."""
+    run = enclosing_run(files.folder)
+    if run is None or not (run / LEDGER_FILE).exists() or not files.folder.samefile(run / "model"):
+        return files
+    # A model predicts even where the rest of its run is damaged, and opening it names its own damage.
+    with suppress(SensituneError, ValueError, TypeError):
+        described = json.loads(files.description) | {"calibration": calibration_of(Snapshot.open(run))}
+        return replace(files, description=json.dumps(described).encode())
+    return files

@@ -44,7 +44,9 @@ def resolve_scoring(config: Config, truth: Truth, *, infer_positive: bool = True
     _require_in_range(questions.target, bound)
     _require_gain_in_range(questions.worthwhile, bound)
     subject = None if bound.subject is None else labels[bound.subject]
-    return StudyScoring(bound, search, curve, questions, config.examples, subject)
+    if config.precision is not None and not truth.task.has_labels:
+        raise InputError("--precision is for labels and fields, and these targets are numbers. Leave it out.")
+    return StudyScoring(bound, search, curve, questions, config.examples, subject, config.precision)
 
 
 def stored_scoring(run: Snapshot, changes: dict[str, Any]) -> StudyScoring:

@@ -13,6 +13,7 @@ from sensitune.stats.curve import summarise_curve
 from sensitune.stats.scores import confusions, score_table
 from sensitune.stats.search import summarise_search
 from sensitune.storage.snapshot import Snapshot
+from sensitune.study.automation import add_thresholds
 from sensitune.study.condition_summary import summarise_conditions
 from sensitune.study.family_summary import add_families
 from sensitune.tasks.evaluation import Gold, StudyScoring
@@ -51,6 +52,7 @@ def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
         drawn = summarise_curve(curve.truth, measured, scoring.curve, scoring.questions)
         summary["dataset"] = {**drawn, "params": evaluation.params}
     data.task.extend_summary(summary, evaluation, scoring)
+    add_thresholds(summary, run, evaluation, scoring)
     add_families(summary, run, scoring)
     return summary
 

@@ -11,6 +11,7 @@ from sensitune.core.task import TaskCoding
 from sensitune.core.trial import Trial
 from sensitune.core.types import Array, Params, Rows, State
 from sensitune.data.corpus import Corpus
+from sensitune.stats.automation import Answers
 from sensitune.stats.inputs import Scoring
 from sensitune.tasks.evaluation import Evaluation, FinalChoice, Gold, OutOfFold, StudyScoring
 
@@ -26,6 +27,8 @@ class Task(TaskCoding):
     answer_key: ClassVar[str]
     # True if the saved model is calibrated on out-of-fold predictions, even where nothing is searched.
     calibrates: ClassVar[bool] = False
+    # The precision for which thresholds are chosen unless the user names one.
+    usual_precision: ClassVar[float | None] = None
 
     def gold(
         self,
@@ -91,6 +94,14 @@ class Task(TaskCoding):
             f"Only classification and multi-label models give probabilities, and this one does {self.name}. "
             "Ask for its predictions alone."
         )
+
+    def is_rated(self, predictions: Any, calibration: State) -> bool:
+        """Return whether stored predictions hold what their confidences are made from."""
+        return True
+
+    def rate(self, predictions: Any, calibration: State, gold: Any, rows: Rows) -> tuple[Answers, Answers]:
+        """Return the confidence of each answer and whether it is right, and the same of whole documents."""
+        raise NotImplementedError(f"{self.name} has no confidences.")
 
     def extend_summary(self, summary: Summary, evaluation: Evaluation, scoring: StudyScoring) -> None:
         """Add the parts of a summary that only this task has."""

@@ -41,6 +41,8 @@ class StudyScoring:
     examples: bool = True
     # The label that the metric is about, if it is about one.
     positive: Any = None
+    # The precision at which answers are to be accepted unchecked.
+    precision: float | None = None
 
     @property
     def reads_scores(self) -> bool:

@@ -1,6 +1,7 @@
 """The tasks that give one answer for each row: classification, multi-label and regression."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -11,11 +12,12 @@ from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions
 from sensitune.core.trial import Trial
 from sensitune.core.types import Array, Params, Rows, State
+from sensitune.stats.automation import Answers
 from sensitune.stats.inputs import Scoring
 from sensitune.stats.logit import log_odds_of
 from sensitune.stats.probabilities import Calibrator
 from sensitune.tasks.base import Task, to_json
-from sensitune.tasks.evaluation import FinalChoice, OutOfFold
+from sensitune.tasks.evaluation import FinalChoice, Gold, OutOfFold
 
 # A regression's splits keep the shares of this many quantile bands of the target.
 TARGET_BANDS = 10
@@ -48,12 +50,40 @@ class LabelTask(Task):
             raise InputError(UNCALIBRATED)
         return Calibrator.from_state(calibration).apply(predictions)
 
+    @abstractmethod
+    def confidences(self, predictions: Predictions, probabilities: Array) -> Array:
+        """Return the chance that each row's whole answer is right."""
+
+    def is_rated(self, predictions: Predictions, calibration: State) -> bool:
+        return predictions.scores is not None or calibration["kind"] == "labels"
+
+    def rate(
+        self, predictions: Predictions, calibration: State, gold: Gold, rows: Rows
+    ) -> tuple[Answers, Answers]:
+        chances, targets, given = (
+            self.probabilities(predictions, calibration),
+            gold.truth.values[rows],
+            predictions.values,
+        )
+        owners, labels, _ = self.label_entries(given)
+        if self.single_label:
+            hits = whole = targets == given
+        else:
+            # Labels that only the test set has come last, and are always missed.
+            hits, count = targets[owners, labels], given.shape[1]
+            whole = (targets[:, :count] == given).all(axis=1) & ~targets[:, count:].any(axis=1)
+        documents = Answers.of_documents(self.confidences(predictions, chances), whole)
+        return Answers(owners, labels, chances[owners, labels], hits), documents
+
 
 class Classification(LabelTask):
     name = "classification"
     usual_metrics = ("f1_macro", "accuracy", "balanced_accuracy", "precision_macro", "recall_macro")
     single_label = True
     answer_key = "label"
+
+    def confidences(self, predictions: Predictions, probabilities: Array) -> Array:
+        return probabilities.max(axis=1)
 
     def has_label(self, targets: Array, label: int) -> Array:
         return targets == label
@@ -118,6 +148,10 @@ class Multilabel(LabelTask):
     usual_metrics = ("f1_macro", "f1_micro", "precision_micro", "recall_micro", "accuracy")
     label_sets = True
     answer_key = "labels"
+
+    def confidences(self, predictions: Predictions, probabilities: Array) -> Array:
+        """The labels are taken to be independent."""
+        return np.where(predictions.values, probabilities, 1 - probabilities).prod(axis=1)
 
     def mistakes(self, targets: Array, predicted: Array) -> tuple[Rows, Array, Array]:
         rows, labels = np.divmod(np.flatnonzero(targets != predicted), targets.shape[1])

@@ -2,9 +2,11 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.scripts import UNSPACED
 from sensitune.core.types import Array, State
-from sensitune.models.embeddings.files import EncoderFiles
+from sensitune.models.embeddings.files import ONNX_FILES, EncoderFiles
 from sensitune.models.embeddings.networks import Network, OnnxNetwork, TorchNetwork
 from sensitune.models.family import FamilyUnavailable
 from sensitune.models.features.vectors import as_bytes
@@ -66,8 +68,32 @@ class Encoder:
             ) from error
 
     @staticmethod
-    def of_saved_model(identity: State) -> "Encoder":
-        """Open the encoder that a model was trained with, and refuse any other."""
+    def of_saved_model(identity: State, packed: list[Array] | None = None) -> "Encoder":
+        """Open the encoder that a model was trained with. A finalized model has its files `packed`."""
+        if packed is None:
+            return Encoder.open(Encoder._files_of(identity))
+        names = identity["files"]
+        if names[-1] in ONNX_FILES:
+            return Encoder(OnnxNetwork(*(content.tobytes() for content in packed)), identity)
+        with tempfile.TemporaryDirectory(prefix="sensitune-", ignore_cleanup_errors=True) as scratch:
+            for name, content in zip(names, packed, strict=True):
+                if not (path := Path(scratch, name).resolve()).is_relative_to(Path(scratch).resolve()):
+                    raise InputError(
+                        f"The model names a file outside its encoder, {name}. Finalize it again."
+                    )
+                path.parent.mkdir(parents=True, exist_ok=True)
+                content.tofile(path)
+            return Encoder(TorchNetwork(Path(scratch)), identity)
+
+    @staticmethod
+    def pack(identity: State) -> list[Array]:
+        """Return the content of the files of the encoder that a model was trained with."""
+        files = Encoder._files_of(identity)
+        return [np.fromfile(files.folder / name, np.uint8) for name in files.names]
+
+    @staticmethod
+    def _files_of(identity: State) -> EncoderFiles:
+        """Find a saved model's encoder, and refuse any other."""
         files = EncoderFiles.find(identity["name"], identity["revision"], identity["files"])
         if files.digest != identity["sha256"]:
             raise InputError(
@@ -75,7 +101,7 @@ class Encoder:
                 f"begins {files.digest[:12]}, not {identity['sha256'][:12]}. "
                 "Put that one back, or train again."
             )
-        return Encoder.open(files)
+        return files
 
     def pieces(self, text: str) -> list[int]:
         """Return the pieces of a text's beginning."""

@@ -45,8 +45,13 @@ class EmbeddingsExtractorFamily(EncoderFamily, ExtractorFamily):
         return ExtractionLearner(data, self.options, encode, {"encoder": self.encoder.identity})
 
     @classmethod
+    def self_contained(cls, state: State) -> State:
+        return {**state, "encoder_files": Encoder.pack(state["encoder"])}
+
+    @classmethod
     def restore(cls, task: TaskCoding, state: State, shared: State | None) -> Predictor:
-        embed = partial(encode_all, partial(cls.text_rows, Encoder.of_saved_model(state["encoder"])))
+        encoder = Encoder.of_saved_model(state["encoder"], state.get("encoder_files"))
+        embed = partial(encode_all, partial(cls.text_rows, encoder))
         return replace(Extractor.from_state(state), encode=partial(_with_vectors, embed))
 
 

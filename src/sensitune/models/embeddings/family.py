@@ -117,10 +117,16 @@ class EmbeddingsFamily(EncoderFamily, RicherTextFamily):
         return LinearLearner(self.task, data, self.default_params(), self.options.balance_weights, blocks)
 
     @classmethod
+    def self_contained(cls, state: State) -> State:
+        block = next(block for block in state["features"] if block["kind"] == "vectors")
+        return {**state, "encoder_files": Encoder.pack(block["encoder"]["identity"])}
+
+    @classmethod
     def restore(cls, task: TaskCoding, state: State, shared: State | None) -> Predictor:
         def featurizer(identity: State) -> VectorFeaturizer:
             return VectorFeaturizer(
-                identity, partial(encode_all, Encoder.of_saved_model(identity).text_vector)
+                identity,
+                partial(encode_all, Encoder.of_saved_model(identity, state.get("encoder_files")).text_vector),
             )
 
         return LinearPredictor.from_state(task, state, shared, {**FEATURIZERS, "vectors": featurizer})

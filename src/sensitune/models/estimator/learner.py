@@ -242,6 +242,13 @@ def _with_encoding(estimator: Any, fit_params: Params, encoding: Encoding) -> tu
     return Pipeline([first, ("estimator", estimator)]), addressed
 
 
+def users_estimator(fitted: Any) -> Any:
+    """Return a stored estimator without the encoding that was put in front of it."""
+    if type(fitted) is not Pipeline or fitted.steps[0][0] != ENCODING_STEP:
+        return fitted
+    return fitted[-1] if [name for name, _ in fitted.steps[1:]] == ["estimator"] else fitted[1:]
+
+
 def encoded_step_keys(estimator: Any, params: Params, encoding: Encoding | None) -> list[str]:
     """Return `step_keys` for the estimator with the encoding in front."""
     keys = step_keys(estimator, params)

@@ -23,8 +23,10 @@ from sensitune.stats.metrics.losses import R2, MeanLoss
 from sensitune.stats.metrics.ranking import AreaUnderCurve
 
 
-def resolve_metric(metric: str | Callable[..., float], task: TaskCoding) -> Metric:
+def resolve_metric(metric: str | Callable[..., float] | Metric, task: TaskCoding) -> Metric:
     """Return the metric for a name or a user's function."""
+    if isinstance(metric, Metric):
+        return metric
     if callable(metric) and not task.has_spans:
         return CustomMetric.of(metric, task)
     known = named_metrics(task)

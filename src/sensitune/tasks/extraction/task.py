@@ -11,11 +11,12 @@ from sensitune.core.summary import Finding, Summary
 from sensitune.core.trial import Trial
 from sensitune.core.types import Array, Params, Rows, State
 from sensitune.data.corpus import Corpus
+from sensitune.stats.automation import Answers
 from sensitune.stats.inputs import Scoring
 from sensitune.tasks.base import Task
 from sensitune.tasks.evaluation import Evaluation, FinalChoice, OutOfFold, StudyScoring
 from sensitune.tasks.extraction.calibration import Calibration
-from sensitune.tasks.extraction.gold import SpanGold
+from sensitune.tasks.extraction.gold import SpanGold, count_outcomes
 from sensitune.tasks.row_tasks import rarest_label
 
 
@@ -25,6 +26,7 @@ class Extraction(Task):
     has_spans = True
     answer_key = "spans"
     calibrates = True
+    usual_precision = 0.95
 
     def strata(self, targets: Array) -> Array:
         return rarest_label(targets)
@@ -80,6 +82,18 @@ class Extraction(Task):
 
     def calibrate(self, predictions: Any, calibration: State | None) -> Any:
         return predictions if calibration is None else Calibration.from_state(calibration).apply(predictions)
+
+    def rate(
+        self, predictions: Any, calibration: State, gold: SpanGold, rows: Rows
+    ) -> tuple[Answers, Answers]:
+        """A document is as sure as its least sure value, and one with no value is always checked."""
+        spans = self.calibrate(predictions, calibration)
+        owners, hits = spans.owners, gold.hits(spans, rows)
+        least = np.sign(np.diff(spans.bounds)).astype(float)
+        np.minimum.at(least, owners, spans.confidences)
+        mistakes = count_outcomes(gold.counts[rows], owners, spans.fields, hits).values[..., 1:]
+        documents = Answers.of_documents(least, mistakes.sum(axis=(1, 2)) == 0)
+        return Answers(owners, spans.fields, spans.confidences, hits), documents
 
     def extend_summary(self, summary: Summary, evaluation: Evaluation, scoring: StudyScoring) -> None:
         from sensitune.tasks.extraction.summary import add_fields

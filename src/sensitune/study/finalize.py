@@ -1,0 +1,95 @@
+"""Trains a finished run's winner on all of its labels, those of the test set included."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sensitune.core.errors import InputError
+from sensitune.core.types import Params, State
+from sensitune.data.corpus import Corpus, join_inputs
+from sensitune.models.family import Progress
+from sensitune.models.registry import CUSTOM, family_class
+from sensitune.storage.files import read_state, write_file
+from sensitune.storage.model_io import SavedModel
+from sensitune.storage.snapshot import Snapshot
+from sensitune.study.config import Config
+from sensitune.study.run import run_study
+from sensitune.study.scoring import resolve_scoring
+from sensitune.study.study import Study
+from sensitune.tasks.data_split import DataSplit
+
+# The options that bear on training, beside the family and its params.
+_CARRIED_OVER = ("seed", "balance_weights", "early_stopping", "fit_params")
+
+
+def train_on_all(
+    run: Snapshot, model: Any, *, trust: bool, progress: Progress | None
+) -> tuple[bytes, State, int]:
+    """Return the content of the new `model.json`, the weights, and the number of rows that they learned from.
+
+    It is the analysis "try" with no test set, so the model is calibrated on folds of all the labels.
+    """
+    final, stored, name = run.chosen["final"], run.manifest["config"], run.chosen["name"]
+    if final is None:
+        raise InputError(f"{run.folder} ran out of time before it had a model. Repeat the run's command.")
+    options = {option: stored.get(option) for option in _CARRIED_OVER}
+    params = final["params"]
+    if name == CUSTOM:
+        options["model"], params = _own_model(run, model, params, trust=trust)
+    elif model is not None:
+        raise InputError(f"The winner of {run.folder} is the built-in family {name}. Leave out --model.")
+    else:
+        options |= {"family": name, "encoder": stored.get("encoder") if name == "embeddings" else None}
+    data = DataSplit(all_labelled(run.data), None)
+    options["space"] = {param: [value] for param, value in params.items()}
+    options["folds"] = stored["hyperparameters"].get("folds")
+    config = Config.from_layers(options)
+    study = Study("try", config, data, resolve_scoring(config, data.train_gold.truth))
+    with tempfile.TemporaryDirectory(prefix="sensitune-") as scratch:
+        for prepared in run.fits.folder.glob("*.prepared.safetensors"):
+            write_file(Path(scratch, "fits", prepared.name), prepared.read_bytes())
+        trained, _ = run_study(study, Path(scratch), [], progress)
+        files, record = trained.model_files(), trained.chosen["final"]
+        assert record is not None and not isinstance(files, InputError)
+        state = read_state(trained.fits.path(record["key"], "standalone"))
+    return files.description, family_class(name, data.task).self_contained(state), len(data.train)
+
+
+def all_labelled(data: DataSplit) -> Corpus:
+    """Return the rows that were read for training, followed by those of a given test set."""
+    train, test = data.source, data.given_test
+    if test is None:
+        return train
+    first, second = train.row_arrays(), test.row_arrays()
+    arrays: dict[str, Any] = {
+        name: np.concatenate([rows, second[name]]) if name in second else None for name, rows in first.items()
+    }
+    if train.weights is not None and test.weights is None:
+        arrays["weights"] = np.append(train.weights, np.full(len(test), train.weights.mean()))
+    if train.groups is not None and test.groups is None:
+        own = np.arange(len(train), len(train) + len(test))
+        arrays["groups"] = np.append(np.unique(train.groups, return_inverse=True)[1], own)
+    arrays["ids"] = np.arange(1, len(train) + len(test) + 1)
+    return replace(train, inputs=join_inputs([train.inputs, test.inputs]), side_columns={}, **arrays)
+
+
+def _own_model(run: Snapshot, model: Any, params: Params, *, trust: bool) -> tuple[Any, Params]:
+    """Return the user's model and the params still to set on it. A stored estimator has its own already."""
+    if any(isinstance(value, str) for value in run.manifest["config"].get("fit_params", {}).values()):
+        raise InputError(
+            f"{run.folder} was trained with fit_params that a run folder does not keep. "
+            "Fit your estimator on all the labels yourself, with the run's best_params."
+        )
+    if model is not None:
+        return model, params
+    files = run.model_files()
+    if isinstance(files, InputError) or run.data.task.has_spans:
+        raise InputError(f"{run.folder} holds no untrained copy of your model. Name it again with --model.")
+    from sensitune.models.estimator.learner import EstimatorPredictor, users_estimator
+
+    predictor = SavedModel.open(files, trust=trust).predictor
+    assert isinstance(predictor, EstimatorPredictor)
+    return users_estimator(predictor.estimator), {}
