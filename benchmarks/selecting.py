@@ -23,7 +23,7 @@ from sensitune.study.study import Study
 CASES = [
     "banking77:embeddings",
     "banking77:linear",
-    "tweet_irony:embeddings",
+    "tweet_irony:linear",
     "sms_spam:linear",
     "bbc_news:linear",
     "waimai:linear",

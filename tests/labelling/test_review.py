@@ -52,6 +52,15 @@ def test_clean_labels_are_hardly_suspected(kind):
     assert simulated(kind, 0)[0].total < 0.003 * ROWS
 
 
+@pytest.mark.parametrize("always_first", [False, True])
+def test_clear_clusters_blame_the_labels_but_a_constant_answer_does_not(always_first):
+    random = np.random.default_rng(0)
+    true, wrong = random.integers(2, size=2000) * (not always_first), random.random(2000) < 0.08
+    scores = (1.7 * true - 0.85 + random.normal(size=2000) / 20)[:, None]
+    found = suspect_classes(Truth(CLASSIFICATION, (0, 1), true ^ wrong), Predictions(true, scores))
+    assert found.total == pytest.approx(0 if always_first else wrong.sum(), abs=wrong.sum() / 5)
+
+
 def test_a_clean_run_has_hardly_any(tickets_run):
     assert library.review(tickets_run, count=10).wrong < 5
 

@@ -30,6 +30,7 @@ _LEAST_RATE, _MOST_RATE = 1e-5, 0.45
 # Scores below it mark a label that the model never saw.
 _ABSENT = -1e30
 _TINY = 1e-300
+_CLUSTERED_RECALL = 0.7
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,10 @@ def suspect_classes(truth: Truth, predictions: Predictions) -> Suspects:
     sizes = np.log(np.bincount(given, minlength=count) + 1).astype(np.float32)
     ranks = _similarity_ranks(scores)
     scores[absent] = -1e4
+    least_slope = _least_slope(scores, given)
 
     def explain(link: Array, rates: Array, rows: Rows) -> tuple[Array, Array]:
-        shares = scores[rows] * np.exp(link[0]) + link[1] * sizes
+        shares = scores[rows] * (least_slope + np.exp(link[0])) + link[1] * sizes
         shares = np.exp(shares - shares.max(axis=1, keepdims=True))
         # The chance of moving to the n-th most similar class falls as a power of n, between 0 and 2.
         moves = ranks ** -(2 * chance_of(link[2])) * (1 - np.eye(count))
@@ -205,6 +207,22 @@ def _standardised(scores: Array, absent: Array) -> Array:
     if not len(known):
         return np.zeros(scores.shape, np.float32)
     return (np.where(absent, known.mean(), scores) / (known.std() or 1)).astype(np.float32)
+
+
+def _least_slope(scores: Array, given: Array) -> float:
+    """Return how sure the model must at least be taken to be, where it splits the rows into clear clusters.
+
+    Scores that hardly vary within a class cannot tell mistakes from the model's own errors. A model that errs
+    would also hesitate, so if it does that far less often than it disagrees, the fault is the labels'.
+    """
+    gaps, agrees = np.ptp(np.partition(scores, -2, axis=1)[:, -2:], axis=1), scores.argmax(axis=1) == given
+    edge = float(np.median(gaps)) / 2
+    hesitates = (np.count_nonzero(gaps <= edge) + 1) / (len(gaps) + 2)
+    recall = np.mean([agrees[given == code].mean() for code in np.unique(given)])
+    # A model that always gives the commonest class does not hesitate either.
+    if hesitates > (1 - agrees.mean()) / 2 or recall < _CLUSTERED_RECALL:
+        return 0.0
+    return float(log_odds_of(np.array(1 - hesitates))) / edge
 
 
 def _similarity_ranks(scores: Array) -> Array:
