@@ -227,9 +227,9 @@ def test_one_job_from_python_fits_in_this_process_with_the_same_result():
         sensitune.hyperparameter_sensitivity(Placed(), inputs, targets, space={"C": [0.1, 1]}, **options)
         for options in ({"jobs": 1}, {}, {"jobs": 1, "fit_timeout": 60})
     )
-    assert inline._model.predictor.estimator.process_ == os.getpid()
+    assert inline.saved_model.predictor.estimator.process_ == os.getpid()
     for result in apart:
-        assert result._model.predictor.estimator.process_ != os.getpid()
+        assert result.saved_model.predictor.estimator.process_ != os.getpid()
         assert result.summary["hyperparameters"] == inline.summary["hyperparameters"]
 
 

@@ -19,6 +19,7 @@ import sensitune as library
 from sensitune.report.progress import ProgressBar
 from sensitune.synthetic import tickets
 from tests.commands import attempt, sensitune, summary_of, write_csv
+from tests.extraction.synthetic import invoices, labels_of
 
 TEXTS, LABELS = tickets(1500)
 NEW, NEW_LABELS = tickets(300, seed=1)
@@ -83,6 +84,22 @@ def test_a_label_of_the_test_set_alone_is_learned(tmp_path):
     model = library.load_model(library.finalize(result, tmp_path / "model"))
     assert model.classes_[model.predict(["zebra"])[0] == 1].tolist() == ["zoo"]
     assert model.predict_proba(["zebra"]).shape == (1, 8)
+
+
+def test_an_extractor_is_finalized_with_each_fields_own_params(tmp_path):
+    documents = invoices(40)
+    (texts, spans), field = map(list, zip(*documents, strict=True)), labels_of(documents)[0]
+    params = {"cost": 1.0, "fields": {field: {"cost": 4.0}}}
+    result = library.dataset_sensitivity(
+        None, texts, spans, params=params, experiments=1, steps=1, folds=2, precision=0.5
+    )
+    thresholds = result.summary["thresholds"]
+    assert thresholds["documents"]["accepted"] and thresholds["answers"]["precision"]["value"] >= 0.5
+    folder = library.finalize(result, tmp_path / "model")
+    assert json.loads((folder / "model.json").read_text())["params"].items() >= params.items()
+    assert {span["label"] for span in library.load_model(folder).predict(texts)[0]} == {
+        span.label for span in spans[0]
+    }
 
 
 def test_a_regression_has_no_probabilities(tmp_path):
