@@ -2,9 +2,16 @@
 
 import argparse
 
-from benchmarks.calibration import curves, intervals, noise, races, searches
+from benchmarks.calibration import curves, families, intervals, noise, races, searches
 
-PARTS = {"intervals": intervals, "searches": searches, "races": races, "curves": curves, "noise": noise}
+PARTS = {
+    "intervals": intervals,
+    "searches": searches,
+    "races": races,
+    "curves": curves,
+    "noise": noise,
+    "families": families,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.calibration", description=__doc__)
 parser.add_argument("--part", choices=PARTS, action="append", help="default: all")
