@@ -26,7 +26,7 @@ def assert_refused(*arguments, says):
         (["--param", "cost=1", "--param", "cost=2"], ["twice"]),
         (["--param", "C=1"], ['"C"', "cost"]),
         (["--folds", 1000], ["1000 folds", "--folds"]),
-        (["--model", "sklearn.svm:SVC"], ["--param", "space="]),
+        (["--model", "sklearn.naive_bayes:BernoulliNB"], ["--param", "space="]),
         (["--test", "absent.csv"], ["absent.csv"]),
     ],
 )

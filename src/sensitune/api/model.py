@@ -14,6 +14,7 @@ from sensitune.core.types import Array
 from sensitune.data.arrays import inputs_like
 from sensitune.storage.model_io import ModelFiles, SavedModel
 from sensitune.study.probabilities import with_calibration
+from sensitune.study.step_models import read_model
 
 
 def _gives_labels(model: "Model") -> bool:
@@ -83,4 +84,4 @@ class Model(BaseEstimator):
 
 def load_model(path: str | Path, *, trust: bool = False) -> Model:
     """Open a finalized model, a run's model or a copy of its `model` folder. A custom one needs `trust`."""
-    return Model(with_calibration(ModelFiles.read(Path(path))), trust)
+    return Model(with_calibration(read_model(Path(path))), trust)

@@ -34,10 +34,11 @@ def predict(
     """Print a model's answers as JSON Lines, in the order of the input."""
     from sensitune.data.corpus import ReadOptions
     from sensitune.report.tables import csv_text
-    from sensitune.storage.model_io import ModelFiles, SavedModel
+    from sensitune.storage.model_io import SavedModel
     from sensitune.storage.ranked_labels import RankedLabels
+    from sensitune.study.step_models import read_model
 
-    files = ModelFiles.read(run)
+    files = read_model(run)
     model: SavedModel | RankedLabels
     if proba or top:
         from sensitune.study.probabilities import with_calibration

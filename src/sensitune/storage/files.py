@@ -51,6 +51,11 @@ def write_file(path: str | Path, content: bytes | str) -> None:
 
 def write_state(path: str | Path, state: State) -> None:
     """Store JSON values and arrays of plain dtypes, nested in lists and in dictionaries with text keys."""
+    write_file(path, state_bytes(state))
+
+
+def state_bytes(state: State) -> bytes:
+    """Return the content of the file that `write_state` writes."""
     tensors: dict[str, Array] = {}
 
     def referred_to(value: Any) -> Any:
@@ -65,7 +70,7 @@ def write_state(path: str | Path, state: State) -> None:
 
     text = json.dumps(state, default=referred_to, separators=(",", ":"))
     tensors["state"] = np.frombuffer(text.encode(), np.uint8)
-    write_file(path, save({**tensors, "crc32": np.array([_checksum(tensors)], np.uint32)}))
+    return save({**tensors, "crc32": np.array([_checksum(tensors)], np.uint32)})
 
 
 def link_file(stored: Path, link: Path) -> None:

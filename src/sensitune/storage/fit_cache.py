@@ -83,8 +83,8 @@ class FitCache:
 class RunWorkspace(Workspace):
     """Keeps a family's costly preparations, such as the vectors of texts, beside the fits."""
 
-    def __init__(self, cache: FitCache, progress: Progress | None) -> None:
-        self._cache, self.progress = cache, progress
+    def __init__(self, cache: FitCache, progress: Progress | None, *, read_only: bool = False) -> None:
+        self._cache, self.progress, self._read_only = cache, progress, read_only
 
     def names(self, prefix: str) -> list[str]:
         files = self._cache.folder.glob(f"{prefix}*.prepared.safetensors")
@@ -94,7 +94,8 @@ class RunWorkspace(Workspace):
         return self._cache.read(name, "prepared")
 
     def write(self, name: str, state: State) -> None:
-        write_state(self._cache.path(name, "prepared"), state)
+        if not self._read_only:
+            write_state(self._cache.path(name, "prepared"), state)
 
 
 def _state(result: FitResult) -> State:

@@ -178,7 +178,7 @@ class Snapshot:
         if self.manifest["config"]["keep_models"] == "none":
             return InputError("This run kept no model. Repeat it with --keep-models final.")
         weights = self.fits.path(final["key"], "standalone").read_bytes()
-        description = self._model_description(self.data.train_labels, shared=None)
+        description = self.model_description(self.data.train_labels, shared=None)
         return ModelFiles(self.folder / "model", description.encode(), weights)
 
     def write_data(self, folder: Path) -> None:
@@ -214,7 +214,7 @@ class Snapshot:
                 standalone = key == final["key"]
                 link_file(fits.path(key, "standalone" if standalone else "compact"), folder / WEIGHTS_FILE)
                 shared = None if standalone else f"fits/{fits.path(source.key, 'shared').name}"
-                write_file(folder / DESCRIPTION_FILE, self._model_description(source.labels, shared))
+                write_file(folder / DESCRIPTION_FILE, self.model_description(source.labels, shared))
 
         write_model("model", final["key"], train_rows, saved, keep != "none")
         if curve is None:
@@ -234,7 +234,8 @@ class Snapshot:
                 rows = train_rows if key == final["key"] else ordering[:count]
                 write_model(f"dataset/experiment_{number}/{name}", key, rows, source, kept)
 
-    def _model_description(self, labels: Sequence[Any], shared: str | None) -> str:
+    def model_description(self, labels: Sequence[Any], shared: str | None) -> str:
+        """Return the content of `model.json` for one of the chosen family's models."""
         final = self.chosen["final"]
         assert final is not None
         description: State = {

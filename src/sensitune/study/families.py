@@ -75,7 +75,8 @@ def _by_default(kind: type[Family], task: Task, train: Corpus, options: ModelOpt
 def _first_with_params(grids: list[Grid], task: Task, train: Corpus, options: ModelOptions) -> Family:
     """Return the cheapest family that has all the params. Failing that, the cheapest names what is wrong."""
     kinds = default_families(task, train)
-    for kind in kinds:
+    # The encoder's family has no param that the linear one lacks, and setting it up may need a download.
+    for kind in (kind for kind in kinds if kind.name != ENCODER_FAMILY):
         entry = _by_default(kind, task, train, options)
         if isinstance(entry.family, Family) and all(map(entry.family.has_param, set().union(*grids))):
             return entry.family

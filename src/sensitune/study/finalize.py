@@ -16,6 +16,7 @@ from sensitune.storage.files import read_state, write_file
 from sensitune.storage.model_io import SavedModel
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.config import Config
+from sensitune.study.families import ENCODER_FAMILY
 from sensitune.study.run import run_study
 from sensitune.study.scoring import resolve_scoring
 from sensitune.study.study import Study
@@ -32,21 +33,16 @@ def train_on_all(
 
     It is the analysis "try" with no test set, so the model is calibrated on folds of all the labels.
     """
-    final, stored, name = run.chosen["final"], run.manifest["config"], run.chosen["name"]
+    final, name = run.chosen["final"], run.chosen["name"]
     if final is None:
         raise InputError(f"{run.folder} ran out of time before it had a model. Repeat the run's command.")
-    options = {option: stored.get(option) for option in _CARRIED_OVER}
     params = final["params"]
     if name == CUSTOM:
-        options["model"], params = _own_model(run, model, params, trust=trust)
+        model, params = _own_model(run, model, params, trust=trust)
     elif model is not None:
         raise InputError(f"The winner of {run.folder} is the built-in family {name}. Leave out --model.")
-    else:
-        options |= {"family": name, "encoder": stored.get("encoder") if name == "embeddings" else None}
     data = DataSplit(all_labelled(run.data), None)
-    options["space"] = {param: [value] for param, value in params.items()}
-    options["folds"] = stored["hyperparameters"].get("folds")
-    config = Config.from_layers(options)
+    config = Config.from_layers(training_options(run, params), {"model": model})
     study = Study("try", config, data, resolve_scoring(config, data.train_gold.truth))
     with tempfile.TemporaryDirectory(prefix="sensitune-") as scratch:
         for prepared in run.fits.folder.glob("*.prepared.safetensors"):
@@ -56,6 +52,18 @@ def train_on_all(
         assert record is not None and not isinstance(files, InputError)
         state = read_state(trained.fits.path(record["key"], "standalone"))
     return files.description, family_class(name, data.task).self_contained(state), len(data.train)
+
+
+def training_options(run: Snapshot, params: Params) -> dict[str, Any]:
+    """Return the options that train the run's chosen family as the run did, with these params."""
+    stored, name = run.manifest["config"], run.chosen["name"]
+    return {
+        **{option: stored.get(option) for option in _CARRIED_OVER},
+        "family": None if name == CUSTOM else name,
+        "encoder": stored.get("encoder") if name == ENCODER_FAMILY else None,
+        "space": {param: [value] for param, value in params.items()},
+        "folds": stored["hyperparameters"].get("folds"),
+    }
 
 
 def all_labelled(data: DataSplit) -> Corpus:
