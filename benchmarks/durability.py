@@ -39,7 +39,7 @@ def kills(scratch: Path) -> None:
         wait_until((scratch / name).exists)
         return process
 
-    command = ["run", write_tickets(scratch, 2500), "--json", "--out"]
+    command = ["run", write_tickets(scratch, 2500), "--family", "linear", "--json", "--out"]
     expected = summary_from(start(*command, scratch / "expected"))
     process, began = started_in("timed"), time.perf_counter()
     finish(process)
@@ -106,7 +106,7 @@ def cost(scratch: Path) -> None:
 
 def banking77() -> list[object]:
     folder = corpora_folder() / "banking77"
-    return ["run", folder / "train.csv", "--test", folder / "test.csv", "--json"]
+    return ["run", folder / "train.csv", "--test", folder / "test.csv", "--family", "linear", "--json"]
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Field extraction beside CRFsuite: `python -m benchmarks.extraction [CORPUS ...] [--search]`.
 
-One fit of each on the whole training set is timed in CPU seconds on one core, and the default `sensitune
+One fit of each on the whole training set is timed in CPU seconds on one core, and `linear`'s `sensitune
 tune` as a whole process on all cores. CRFsuite's search of 18 candidates on 5 folds takes minutes a corpus,
 so its time is estimated from its one fit, unless --search is given.
 """
@@ -53,7 +53,18 @@ def compare_fits(sets):
 
 def tune(train, test):
     with tempfile.TemporaryDirectory() as folder:
-        run = measure(*SENSITUNE, "tune", train, "--test", test, "--out", f"{folder}/run", "--json")
+        run = measure(
+            *SENSITUNE,
+            "tune",
+            train,
+            "--test",
+            test,
+            "--family",
+            "linear",
+            "--out",
+            f"{folder}/run",
+            "--json",
+        )
     score = json.loads(run.output)["test"]["f1_micro"]["value"]
     print(f"  search, sensitune   {run.seconds:6.1f} s  {run.megabytes:5.0f} MB  micro-F1 {score:.3f}")
     return run.seconds

@@ -19,6 +19,6 @@ if __name__ == "__main__":
     else:
         X_test, y_test = read(test)
         summary = getattr(sensitune, FUNCTIONS[interface])(
-            None, *read(train), X_test=X_test, y_test=y_test
+            None, *read(train), X_test=X_test, y_test=y_test, family="linear"
         ).summary
         print(summary["test"][summary["metric"]]["value"])

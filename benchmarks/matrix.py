@@ -21,11 +21,11 @@ def library(*arguments: object) -> Measured:
 
 def studies(case: Case, task: str):
     if task == "extraction":
-        yield "`tune`", case.run("tune"), peer("crf", case.split[0])
+        yield "`tune`", case.run("tune", "--family", "linear"), peer("crf", case.split[0])
         return
     for command, function in {"dataset": "dataset_sensitivity", "tune": "hyperparameter_sensitivity"}.items():
         theirs = peer("scikit", command, *case.split)
-        yield f"`{command}`", case.run(command), theirs
+        yield f"`{command}`", case.run(command, "--family", "linear"), theirs
         yield f"`{function}`", library(command, *case.split), theirs
     yield "`GridSearchCV`", library("drop-in", *case.split), theirs
 

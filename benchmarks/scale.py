@@ -26,10 +26,12 @@ def start(folder: Path) -> None:
 
 def growth(folder: Path) -> None:
     print_header("texts", "default `run`", "time", "memory")
-    measure(*SENSITUNE, "run", texts(folder, 2_000), "--out", folder / "compiling")
+    measure(*SENSITUNE, "run", texts(folder, 2_000), "--family", "linear", "--out", folder / "compiling")
     before = None
     for rows in GROWTH:
-        run = measure(*SENSITUNE, "run", texts(folder, rows), "--out", folder / f"run {rows}")
+        run = measure(
+            *SENSITUNE, "run", texts(folder, rows), "--family", "linear", "--out", folder / f"run {rows}"
+        )
         factors = [run.seconds / before.seconds, run.megabytes / before.megabytes] if before else []
         print_row(f"{rows:,}", run, *([f"{factor:.1f}x" for factor in factors] or ["", ""]))
         before = run

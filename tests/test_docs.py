@@ -1,12 +1,15 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import csv
 import os
 import re
 import shlex
 import subprocess
 import sys
 import tomllib
+from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -16,6 +19,21 @@ from tests.commands import sensitune
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+SCORE = r"0\.\d{3} \(0\.\d{3} to [01]\.\d{3}\)"
+# What each page's Python examples must print.
+PRINTED = {
+    "README.md": [r"complementnb__alpha=", rf"Test macro-F1 is {SCORE}", r"\(forecast\)"],
+    "adaptive-search.md": [r"^\{'\w+': "],
+    "checks.md": [r"^(info|warning) \w+ "],
+    "extraction.md": [r"\{'value': (0\.[5-9]|1\.0)"],
+    "from-scikit-learn.md": [r"^\{'\w+': .*\} 0\.[5-9]", r"\(forecast\)"],
+    "labelling.md": [r"chance_wrong", r"split"],
+    "python.md": [r"^(more_data_helps|plateau|undecided) \['delivery'\]", r"\{'value': 0\.0", rf"^{SCORE}$"],
+    "shipping.md": [r"'billing' 'delivery'", r"'metric': 'f1_macro'"],
+    "solvers.md": [r"^[\d.]+ [1-9]\d* True$"],
+}
 
 
 def blocks(page, language):
@@ -43,15 +61,36 @@ def test_python_examples_run_as_a_script(page, tmp_path):
         encoding="utf-8",
     )
     assert done.returncode == 0, done.stderr
+    assert not re.search(r"Traceback|Warning:", done.stderr)
+    for pattern in PRINTED[page.name]:
+        assert re.search(pattern, done.stdout, re.MULTILINE), done.stdout
 
 
-def test_the_commands_page_runs_from_top_to_bottom(tmp_path, monkeypatch):
+def test_the_commands_page_runs_from_top_to_bottom(tmp_path, monkeypatch, every_family):
     monkeypatch.chdir(tmp_path)
+    ended = defaultdict(list)
     for line in "".join(blocks(ROOT / "docs/commands.md", "sh")).splitlines():
         program, *arguments = shlex.split(line)
         assert program == "sensitune"
-        sensitune(*arguments)
-    assert (tmp_path / "to-forward/report.html").exists()
+        ended[arguments[0]].append(sensitune(*arguments))
+    said = {command: [" ".join(one.out.split()) for one in runs] for command, runs in ended.items()}
+    for command in ("demo", "run", "tune", "try"):
+        assert all(re.search(rf"Test macro-F1 is {SCORE}", text) for text in said[command])
+    assert "Test accuracy is" in said["report"][0] and "90% confidence" in said["report"][0]
+    assert all(name in said["compare"][0] for name in ("baseline", "balanced", "tickets"))
+    train, test, reduced = (read_csv(tmp_path / f"{name}.csv") for name in ("train", "test", "reduced"))
+    for predicted in ended["predict"]:
+        assert (
+            fmean(line["label"] == row["label"] for line, row in zip(predicted.lines, test, strict=True))
+            > 0.5
+        )
+    assert len(reduced) == pytest.approx(0.97 * len(train), abs=2)
+    forwarded = (tmp_path / "to-forward/report.html").read_text(encoding="utf-8")
+    assert not any(row["text"] in forwarded for row in test)
+
+
+def read_csv(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
 
 
 @pytest.mark.parametrize("page", pages_with("toml"))
