@@ -79,6 +79,7 @@ def analyse(
     note: o.Note = None,
     dry_run: o.DryRun = False,
 ) -> None:
+    # This one function is each command in `PURPOSES`. The settings are read from `context`, by name.
     options = _config(config, o.given(context, *NOT_SETTINGS), param or [])
     from sensitune.api.analyses import study_of_files
 

@@ -1,1 +1,1 @@
-"""The config, splits, search spaces and strategies, the fit loop, and the two analyses."""
+"""Plans a study, makes its fits, and summarises their stored predictions."""

@@ -1,7 +1,7 @@
 """Fits the chosen model again under conditions that may hold in use, which only the user can know.
 
 Those are new groups, newer rows, and a column that is not known in time. Each is tried only where a cheap
-look at the data gives cause. `condition_summary.py` scores the fits.
+check of the data suggests it. `condition_summary.py` scores the fits.
 """
 
 from collections.abc import Callable, Iterator
@@ -30,7 +30,7 @@ from sensitune.study.study import FamilyPlan
 
 # The groups of the test set are left out of training in this many parts, a fit for each.
 GROUP_PARTS = 5
-# Of each kind.
+# The most columns that are tried for each kind of condition.
 MOST_COLUMNS = 3
 FEWEST_SCORED = 20
 # How well labels must agree among the rows of a group, and among those with one value of a column.
@@ -50,12 +50,12 @@ class _Probe:
 def measure_conditions(
     plan: FamilyPlan, candidate: Candidate, make_trainer: Callable[..., Trainer], deadline: float | None
 ) -> tuple[list[ConditionRecord], list[Finding]]:
-    """Make the fits of each condition that has cause. `make_trainer` may be given a key and a work."""
+    """Make the fits of each condition that the data suggests. Return their records, and any warning."""
     records, missed = [], []
-    for probe in _Causes(plan).probes() if plan.study.data.test is not None else ():
+    for probe in _ConditionFinder(plan).probes() if plan.study.data.test is not None else ():
         columns = probe.record["columns"]
         if probe.record["kind"] == "without":
-            trainer = make_trainer(digest(plan.key, "without", columns), lambda: _without(plan, columns))  # noqa: B023
+            trainer = make_trainer(digest(plan.key, "without", columns), lambda: _work_without(plan, columns))  # noqa: B023
         else:
             trainer = make_trainer()
         chains = [[FitSpec((0, number), candidate, *rows)] for number, rows in enumerate(probe.fits)]
@@ -71,8 +71,8 @@ def measure_conditions(
     return records, [warning("conditions_unchecked", message, remedy)]
 
 
-def _without(plan: FamilyPlan, columns: list[str]) -> FitWork:
-    """Bind the family to data whose columns are shuffled. A user's pipeline may need them to be there."""
+def _work_without(plan: FamilyPlan, columns: list[str]) -> FitWork:
+    """Bind the family to data with these columns shuffled, since a user's pipeline may fail without them."""
     data, random = plan.study.data, np.random.default_rng(plan.study.config.seed)
     assert data.test is not None
     train, test = data.train.inputs.copy(), data.test.inputs.copy()
@@ -84,7 +84,7 @@ def _without(plan: FamilyPlan, columns: list[str]) -> FitWork:
     return plan.bind(TrainingData(replace(data.train, inputs=train), data.train_labels, targets, test))
 
 
-class _Causes:
+class _ConditionFinder:
     """Looks through a study's columns for those that the test score may depend on."""
 
     def __init__(self, plan: FamilyPlan) -> None:

@@ -29,7 +29,7 @@ class Entry:
 def enter_families(
     config: Config, task: Task, train: Corpus, options: ModelOptions, compare: bool
 ) -> list[Entry]:
-    """Set up the families, the cheapest first. Unless `compare` is set, only named ones are compared."""
+    """Set up the families, the cheapest first. With none named and no `compare`, only one takes part."""
     space = config.hyperparameters.space
     grids = None if space is None else read_space(space)
     names = _named(config, grids) + [CUSTOM] * (options.model is not None)

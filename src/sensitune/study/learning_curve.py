@@ -25,6 +25,7 @@ def step_sizes(documents: int, steps: int, analysis_ratio: float) -> list[int]:
 
 
 def ladder_sizes(documents: int) -> list[int]:
+    """Return the smaller training sizes that the forecast needs, the largest first."""
     sizes = {round(documents * share) for share in LADDER_SHARES}
     return sorted((size for size in sizes if SMALLEST_SUBSET <= size < documents), reverse=True)
 
@@ -36,7 +37,7 @@ def full_fit(study: Study, candidate: Candidate, *, keep: bool = True) -> FitSpe
 
 
 def fit_full_set(trainer: Trainer, spec: FitSpec, deadline: float | None = None) -> FitResult | None:
-    """Return None if the deadline came first, and raise if the fit failed."""
+    """Train on the full set. Return None if the deadline came first, and raise if the fit failed."""
     finished = trainer.run("Training on the full set", [[spec]], deadline)
     _require_no_error(finished, [spec.place])
     return finished.results.get(spec.place)
@@ -55,11 +56,11 @@ class CurvePlan:
             [self.documents] if brief else step_sizes(self.documents, config.steps, config.analysis_ratio)
         )
         self.ladder = ladder_sizes(self.documents)
-        self._turns, self._shares_full_fit = len(study.data.rotation) or 1, family.deterministic
+        self._fifths, self._shares_full_fit = len(study.data.rotation) or 1, family.deterministic
         self.experiments = [
             _experiment(study, number) for number in range(1, (1 if brief else config.experiments) + 1)
         ]
-        # The fits that are scored on the test set, and those that learn from it and hold out other rows.
+        # `chains` are scored on the test set. `rotated_chains` learn from it, and hold out another fifth.
         self.chains: list[Chain] = []
         self.rotated_chains: list[Chain] = []
         for experiment in self.experiments:
@@ -118,15 +119,15 @@ class CurvePlan:
     def _place(self, experiment: int, size: int) -> Place:
         """Return the fit that stands for a step. Experiments with the same full set may share its model."""
         is_shared = size == self.documents and self._shares_full_fit
-        return ((experiment - 1) % self._turns + 1 if is_shared else experiment, size)
+        return ((experiment - 1) % self._fifths + 1 if is_shared else experiment, size)
 
 
 def _experiment(study: Study, number: int) -> ExperimentRecord:
     data = study.data
-    turn = (number - 1) % (len(data.rotation) or 1)
-    if not turn:
+    fifth = (number - 1) % (len(data.rotation) or 1)
+    if not fifth:
         return {"number": number, "ordering": study.splitter.ordering(number), "held_out": None, "keys": {}}
-    train, held_out = data.rotation[turn]
+    train, held_out = data.rotation[fifth]
     splitter = Splitter.of(data.source_gold.truth.take(train), None, study.config.seed)
     return {"number": number, "ordering": train[splitter.ordering(number)], "held_out": held_out, "keys": {}}
 

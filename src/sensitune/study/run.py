@@ -1,6 +1,7 @@
 """Runs a study and records it in a manifest.
 
-The families are screened and cross-validated. One is chosen, and gets the saved model and the full curve.
+The families are screened and cross-validated. One is chosen, and gets the calibration, the saved model, the
+full learning curve and the fits of `conditions.py`. The others get a brief curve.
 """
 
 import time
@@ -94,7 +95,8 @@ class _Run:
         return OutOfFold(self.study.data.train_gold, [fold.validation for fold in self.study.folds])
 
     def execute(self) -> Snapshot:
-        study, contenders = self.study, list(map(self._enter, self.study.plans))
+        """Screen, search, choose and train, in that order, and return the record of it all."""
+        study, contenders = self.study, list(map(self._contender, self.study.plans))
         with self._open:
             sample = self._screen(contenders)
             running = [one for one in contenders if not one.record["skipped"]]
@@ -150,7 +152,8 @@ class _Run:
             snapshot.out_of_fold = self.out_of_fold
         return snapshot
 
-    def _enter(self, plan: FamilyPlan) -> _Contender:
+    def _contender(self, plan: FamilyPlan) -> _Contender:
+        """Start a family's record, and give its plan a workspace in the run folder."""
         family, plan.workspace = plan.family, RunWorkspace(self.cache, self.progress)
         record = family_record(
             family.name, family.title, family.phrase, plan.key, stores_steps=family.stores_steps
@@ -164,7 +167,7 @@ class _Run:
     def _trainer(
         self, plan: FamilyPlan, key: str | None = None, work: Callable[[], FitWork] | None = None
     ) -> Trainer:
-        """Return the family's trainer for the training set or, given a key and a work, for other data."""
+        """Return the family's trainer for the training set, or for other data with its own cache `key`."""
         threads = plan.family.thread_safe
         if threads not in self._executors:
             self._executors[threads] = self._open.enter_context(plan.executor())
@@ -195,7 +198,7 @@ class _Run:
         return screening.record()
 
     def _cross_validate(self, contender: _Contender, deadline: float | None, *, may_fail: bool) -> None:
-        """Search the family's space, which outside a search holds one candidate."""
+        """Cross-validate the family's candidates and set its winner. `dataset` and `try` have only one."""
         study, plan, record = self.study, contender.plan, contender.record
         earlier = (
             one["search"] for one in (self.earlier or {"families": []})["families"] if one["key"] == plan.key
@@ -260,14 +263,17 @@ class _Run:
         return FinalChoice(chosen.winner or winner, choice.calibration, winner) if refits else choice
 
     def _train(self, contender: _Contender, choice: FinalChoice, *, brief: bool = False) -> None:
-        """Fit the family on the full set and, if the analysis has one, its learning curve."""
+        """Fit the family on the full set, on the learning curve if there is one, and under the conditions.
+
+        `brief` is for a family that was not chosen: it gets a short curve, no saved model and no conditions.
+        """
         study, plan, record, deadline = self.study, contender.plan, contender.record, self._deadline()
         trainer, trial = self._trainer(plan), choice.trial
         spec = full_fit(study, trial.candidate, keep=not brief)
         # Without a deadline the full set trains beside the curve. With one it comes first, and a search's
         # winner gets its model even past the deadline: its folds have shown the cost to be bearable.
-        is_owed = study.searches and not brief
-        if deadline is not None and not fit_full_set(trainer, spec, None if is_owed else deadline):
+        must_finish = study.searches and not brief
+        if deadline is not None and not fit_full_set(trainer, spec, None if must_finish else deadline):
             return
         if study.draws_curve:
             curve = CurvePlan(study, plan.family, trial.candidate, brief=brief)
@@ -275,6 +281,7 @@ class _Run:
             rotated = self._trainer(plan, key, lambda: plan.rotated_work)
             record["curve"], findings = curve.run(trainer, rotated, deadline)
             self.findings += [] if brief else findings
+        # If the full set was trained above, this only reads it from the cache.
         final = fit_full_set(trainer, spec)
         assert final is not None
         record["final"] = {

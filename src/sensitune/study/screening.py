@@ -25,7 +25,7 @@ FEWEST_VALIDATION_ROWS = 1500
 
 
 class Screening:
-    """A sample of the last fold, which is a typical one and, by time, the one that learns from most rows."""
+    """Scores families on a sample of the last fold, which in a split by time learns from the most rows."""
 
     def __init__(self, study: Study) -> None:
         self.study, fold, ordering = study, study.folds[-1], study.splitter.ordering(1)

@@ -40,7 +40,7 @@ PROCESS_BYTES = 150_000_000
 
 @dataclass(frozen=True)
 class Study:
-    """Whatever can be settled, or refused, without fitting anything."""
+    """Holds what is settled before any fit. Unlike Optuna's study, it has no trials: see `run_study`."""
 
     analysis: Analysis
     config: Config
@@ -80,6 +80,7 @@ class Study:
         if not study.plans:
             raise InputError(" ".join(entry.skipped or "" for entry in study.skipped))
         if study.searches or len(study.plans) > 1:
+            # Making the folds now refuses too few rows before a run folder exists.
             _ = study.folds
         return study
 
@@ -106,7 +107,7 @@ class Study:
 
     @property
     def has_folds(self) -> bool:
-        """A learning curve can do without folds, which comparing families and calibrating need."""
+        """Whether the study can cross-validate. A learning curve alone may have too few rows for that."""
         return self.searches or len(self.splitter.sizes) >= self.config.hyperparameters.folds
 
     @cached_property
@@ -175,7 +176,7 @@ class FamilyPlan:
 
     @cached_property
     def work(self) -> FitWork:
-        """What fits the family on the study's training set."""
+        """The family's learner and recorder, bound to the study's training set."""
         data = self.study.data
         test_inputs = None if data.test is None else data.test.inputs
         return self.bind(
@@ -184,7 +185,7 @@ class FamilyPlan:
 
     @cached_property
     def rotated_work(self) -> FitWork:
-        """What fits the family on any of the rows that were read, for the learning curve alone."""
+        """The same as `work`, but bound to the test rows too, for experiments that hold out other fifths."""
         data = self.study.data
         return self.bind(TrainingData(data.source, data.all_labels, data.source_gold.truth.values, None))
 

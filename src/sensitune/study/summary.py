@@ -24,6 +24,7 @@ EXAMPLE_CHARACTERS = 200
 
 
 def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
+    """Score the run's test set, search and learning curve, then add thresholds and the other families."""
     manifest, data = run.manifest, run.data
     summary = empty_summary(scoring, data.task.name, run.chosen["title"], data.describe())
     summary["fits"], summary["findings"] = manifest["fits"], list(manifest["findings"])
