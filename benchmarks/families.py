@@ -14,7 +14,7 @@ CORPORA = {
     **TEXTS,
     "tweet_irony": ("tweet_irony/train.csv", "tweet_irony/test.csv"),
     **OTHERS,
-    "wine_quality": ("wine_quality/winequality-white.csv", None),
+    "wine_quality": ("wine_quality/winequality-white.csv", None, "--label", "quality"),
     "abalone": ("abalone/abalone.csv", None, "--label", "column_9", "--task", "regression"),
     "wnut17": ("wnut17/train.conll", "wnut17/test.conll"),
     "restaurants8k": ("restaurants8k/train.jsonl", "restaurants8k/test.jsonl"),
