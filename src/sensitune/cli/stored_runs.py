@@ -125,6 +125,8 @@ def finalize(
     """Train a run's winner on all its labels, test set included, and write it as a folder to ship."""
     import json
 
+    from rich.filesize import decimal
+
     from sensitune.api.finalize import finalize as write_model
     from sensitune.models.registry import CUSTOM
     from sensitune.report.wording import NumberFormat, metric_name
@@ -134,7 +136,7 @@ def finalize(
     about = json.loads((folder / DESCRIPTION_FILE).read_bytes())
     measured, size = about["measured"], sum(file.stat().st_size for file in folder.iterdir())
     score = NumberFormat.for_score(measured["score"]).estimate(measured["score"])
-    note(f"Wrote {folder} ({size / 1e6:,.1f} MB), trained on all {about['trained_on']:,} labelled rows.")
+    note(f"Wrote {folder} ({decimal(size)}), trained on all {about['trained_on']:,} labelled rows.")
     note(f"Expect {metric_name(measured['metric'])} {score}. That was measured on {measured['on']}.")
     if about["family"] == CUSTOM:
         note(

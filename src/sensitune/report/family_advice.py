@@ -3,7 +3,7 @@
 from sensitune.core.summary import Estimate, FamilySummary, Summary
 from sensitune.report.wording import Wording, capital, counted, listed
 
-_TIMES = {2: "twice", 4: "four times"}
+_MORE_LABELS = {2: "doubling the labels", 4: "quadrupling the labels"}
 
 
 def answer(summary: Summary, words: Wording) -> str:
@@ -71,11 +71,11 @@ def _standing(family: FamilySummary, words: Wording) -> str:
 
 
 def _labels_worth(cheapest: FamilySummary, gain: Estimate, words: Wording) -> str:
-    """Compare the gain with the most that more labels are likely to bring the cheapest family."""
+    """Compare the gain with what more labels are likely to bring the cheapest family."""
     for forecast in reversed(cheapest["forecast"]):
         likely = forecast["gain"]["value"]
-        if likely is not None and (gain["low"] or 0) > abs(likely) and forecast["factor"] in _TIMES:
-            return f", more than {_TIMES[int(forecast['factor'])]} the labels should bring"
+        if likely is not None and (gain["low"] or 0) > abs(likely) and forecast["factor"] in _MORE_LABELS:
+            return f", which is more than {_MORE_LABELS[int(forecast['factor'])]} should bring"
     return ""
 
 

@@ -342,5 +342,5 @@ def families(summary: Summary, words: Wording) -> Listing:
         ]
         for family in summary["families"]
     ]
-    header = ["Family", f"Cross-validated {words.metric}", "Less the chosen", f"Test {words.metric}"]
+    header = ["Family", f"Cross-validated {words.metric}", "Difference", f"Test {words.metric}"]
     return Listing(header, rows if len(rows) > 1 else [])

@@ -90,7 +90,7 @@ def _families(summary: Summary, words: Wording) -> Iterator[Subsection]:
     yield Subsection(
         "The models compared",
         f"Each kind of model was tried on the same training {words.item}s. Of those that tie, the cheapest "
-        "to run is chosen. The test set has no say in the choice.",
+        "to run is chosen. The test set has no say in the choice. A difference is from the chosen model.",
         listing=families(summary, words),
     )
 

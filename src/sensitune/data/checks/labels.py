@@ -63,7 +63,7 @@ def _test_size(train: Corpus, test: Corpus | None, classes: int) -> Iterator[Fin
     size = max(1, round(_HELD_OUT_SHARE * len(train))) if test is None else len(test)
     wanted = max(_FEW_TEST_DOCUMENTS, _FEW_EXAMPLES * classes if train.task == "classification" else 0)
     if size < wanted:
-        subject = "A held-out test set would have about" if test is None else "The test set has"
+        subject = "A held-out test set has about" if test is None else "The test set has"
         # The half-width of a 95% interval for a proportion near a half.
         margin = f"{min(50, 98 / sqrt(size)):.0f} points"
         reach = f"fewer than {_FEW_EXAMPLES} for each class" if size >= _FEW_TEST_DOCUMENTS else None
