@@ -10,7 +10,8 @@ from sensitune.core.predictions import Predictions, Truth
 from sensitune.models import registry
 from sensitune.models.family import Family, FamilyUnavailable, Learner
 from sensitune.stats.comparison import FamilyComparison
-from sensitune.stats.inputs import Scoring
+from sensitune.stats.inputs import PooledTrial, Scoring
+from sensitune.stats.search import best_trial, search_optimism
 from sensitune.study import screening
 from sensitune.tasks import CLASSIFICATION
 
@@ -198,3 +199,17 @@ def test_equal_families_are_seldom_told_apart_and_the_choice_is_paid_for(accurac
             biases.append(comparison.optimism())
     assert switched <= (0.025 if accuracy == 0.5 else 0.08) * 150
     assert all(bias > 0 for bias in biases)
+
+
+def test_a_long_search_among_equal_candidates_is_no_advantage():
+    plain_wins = corrected_wins = 0
+    for seed in range(40):
+        columns, labels = noisy_copies(200, *[0.8] * 61, seed=seed)
+        truth, scoring = Truth(CLASSIFICATION, (0, 1), labels), Scoring("accuracy")
+        cheap, *searched = (Predictions(column.astype(int)) for column in columns.T[:61])
+        trials = [PooledTrial({}, model) for model in searched]
+        models = [cheap, searched[best_trial(truth, trials, scoring)]]
+        plain_wins += FamilyComparison(truth, models, scoring).choose()
+        biases = [0, search_optimism(truth, trials, scoring)]
+        corrected_wins += FamilyComparison(truth, models, scoring, biases).choose()
+    assert corrected_wins <= 2 < 8 <= plain_wins

@@ -203,6 +203,7 @@ class FamilySummary(TypedDict):
     chosen: bool
     params: dict[str, Any] | None
     # Its best candidate's cross-validated score, and that score less the chosen family's on the same rows.
+    # Where families are compared, both are corrected for the luck of each family's search.
     score: Estimate | None
     difference: Estimate | None
     test: Estimate | None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,11 +26,23 @@ CHANCE_ALPHA = 0.005
 
 
 class FamilyComparison:
-    """Holds one model of each family, scored on the same resamples. The cheapest family comes first."""
+    """Holds one model of each family, scored on the same resamples. The cheapest family comes first.
 
-    def __init__(self, truth: Truth, models: Sequence[Predictions], scoring: Scoring) -> None:
+    `biases`, the luck that won each model its family's search, are taken off the scores. Otherwise the
+    family with the longest search would tend to win on small data.
+    """
+
+    def __init__(
+        self, truth: Truth, models: Sequence[Predictions], scoring: Scoring, biases: Sequence[float] = ()
+    ) -> None:
         self._bootstrap, self._models = Bootstrap(truth, scoring), models
         self._draws = self._bootstrap.draws(models)
+        for model, bias in enumerate(biases):
+            draws, scale = self._draws[model], self._bootstrap.scale
+            shift = float(scale.clip(draws.value - scale.sign * bias)) - draws.value
+            self._draws[model] = replace(
+                draws, value=draws.value + shift, samples=draws.samples + shift, centre=draws.centre + shift
+            )
         self._values = np.nan_to_num(
             [self._bootstrap.scale.sign * draws.value for draws in self._draws], nan=-np.inf
         )

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from sensitune.core.errors import InputError
-from sensitune.core.predictions import Truth
+from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.summary import CandidateSummary, SearchSummary
-from sensitune.stats.bootstrap import Bootstrap
+from sensitune.stats.bootstrap import Bootstrap, ResampledScore
 from sensitune.stats.inputs import PooledTrial, Scoring, SearchHistory
 from sensitune.stats.intervals import batch_range, enclosing, finite, score_estimate
 from sensitune.stats.metrics import bound_metric
@@ -96,9 +96,8 @@ def summarise_search(
     winner = ranked[best] if winner is None else winner
     chosen, corrected = candidates[winner], enclosing(np.nan)
     if winner in ranked:
-        rivals = imputed([partial[at] for at in stopped], models, scoring.seed)
-        all_draws = [*draws, *(bootstrap.draws(rivals) if rivals else ())]
-        row, bias = ranked.index(winner), optimism(bootstrap, [*models, *rivals], all_draws, winner=best)
+        row = ranked.index(winner)
+        bias = _optimism(bootstrap, models, draws, [partial[at] for at in stopped], best)
         relative_error = error_over_chance(
             bootstrap, models[row], draws[row].value - bootstrap.scale.sign * bias
         )
@@ -134,6 +133,32 @@ def summarise_search(
         clear = {name for name, share in (importance or {}).items() if share["low"]}
         summary["edges"] = [edge for edge in summary["edges"] if edge["setting"] in clear]
     return summary
+
+
+def search_optimism(truth: Truth, trials: Sequence[PooledTrial], scoring: Scoring) -> float:
+    """Estimate how much the best trial's score is inflated by being picked from these."""
+    bootstrap = Bootstrap(truth, scoring)
+    complete = [trial.predictions for trial in trials if trial.predictions is not None]
+    pairs = zip(complete, bootstrap.draws(complete) if len(trials) > 1 else (), strict=False)
+    scored = [(model, draws) for model, draws in pairs if finite(draws.value) is not None]
+    if not scored:
+        return 0.0
+    models, draws = zip(*scored, strict=True)
+    best = int(np.argmax([bootstrap.scale.sign * one.value for one in draws]))
+    return _optimism(bootstrap, models, draws, [trial.partial for trial in trials if trial.partial], best)
+
+
+def _optimism(
+    bootstrap: Bootstrap,
+    models: Sequence[Predictions],
+    draws: Sequence[ResampledScore],
+    stopped: Sequence[Predictions],
+    best: int,
+) -> float:
+    """Stopped candidates were rivals too, so they take part with their missing folds filled in."""
+    rivals = imputed(stopped, models, bootstrap.scoring.seed)
+    all_draws = [*draws, *(bootstrap.draws(rivals) if rivals else ())]
+    return optimism(bootstrap, [*models, *rivals], all_draws, winner=best)
 
 
 def _unranked(trial: PooledTrial, metric: Metric) -> CandidateSummary:

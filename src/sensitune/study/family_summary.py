@@ -18,8 +18,8 @@ def add_families(summary: Summary, run: Snapshot, scoring: StudyScoring) -> None
     rows[chosen]["test"] = summary["test"].get(summary["metric"])
     winners = {at: winner for at, record in enumerate(records) if (winner := _winner(run, record))}
     if run.out_of_fold is not None and chosen in winners:
-        models = [run.out_of_fold.scorable(winner) for winner in winners.values()]
-        comparison = FamilyComparison(run.out_of_fold.truth, models, scoring.search)
+        searches = [_trials(run, records[at]) for at in winners]
+        comparison = run.out_of_fold.compare(list(winners.values()), searches, scoring.search)
         for model, (at, winner) in enumerate(winners.items()):
             rows[at]["params"] = winner.candidate.described
             _add_scores(rows[at], comparison, model, list(winners).index(chosen), len(winners) > 1)
@@ -59,6 +59,10 @@ def _outline(record: FamilyRecord, chosen: bool) -> FamilySummary:
         "curve": [],
         "forecast": [],
     }
+
+
+def _trials(run: Snapshot, record: FamilyRecord) -> list[Trial]:
+    return [run.trial(record, trial) for trial in record["search"]["trials"]] if record["search"] else []
 
 
 def _winner(run: Snapshot, record: FamilyRecord) -> Trial | None:

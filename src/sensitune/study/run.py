@@ -20,7 +20,6 @@ from sensitune.core.types import Params
 from sensitune.data.wording import warning
 from sensitune.models.family import Progress
 from sensitune.parallel import Executor
-from sensitune.stats.comparison import FamilyComparison
 from sensitune.storage.fit_cache import FitCache, RunWorkspace, digest
 from sensitune.storage.manifest import (
     ConditionRecord,
@@ -233,8 +232,8 @@ class _Run:
         scored = [one for one in running if one.winner]
         if len(scored) < 2:
             return (scored or running)[0]
-        models = [self.out_of_fold.scorable(one.winner) for one in scored if one.winner]
-        return scored[FamilyComparison(self.out_of_fold.truth, models, self.study.scoring.search).choose()]
+        winners, searches = [one.winner for one in scored if one.winner], [one.trials for one in scored]
+        return scored[self.out_of_fold.compare(winners, searches, self.study.scoring.search).choose()]
 
     def _final_choice(self, chosen: _Contender) -> FinalChoice:
         """Let the task settle the saved model's params and calibration, from cross-validated trials."""

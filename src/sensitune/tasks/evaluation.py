@@ -16,6 +16,7 @@ from sensitune.core.types import Array, Params, Rows, State
 from sensitune.data.corpus import Corpus, is_sparse
 from sensitune.data.labels import encode
 from sensitune.data.units import split_units
+from sensitune.stats.comparison import FamilyComparison
 from sensitune.stats.inputs import (
     Capacity,
     Curve,
@@ -27,6 +28,7 @@ from sensitune.stats.inputs import (
 )
 from sensitune.stats.metrics import Metric
 from sensitune.stats.scores import plain_score
+from sensitune.stats.search import search_optimism
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,14 @@ class OutOfFold:
             rows = self.rows[: sum(map(len, self.validation_rows[: len(trial.fits)]))]
             self._scorable[name] = self.gold.scorable(self.joined(trial), rows)
         return self._scorable[name]
+
+    def compare(
+        self, winners: Sequence[Trial], searches: Sequence[Sequence[Trial]], scoring: Scoring
+    ) -> FamilyComparison:
+        """Compare families by their winning trials, each corrected for the search that it won."""
+        pooled = ([self.pool(trial) for trial in trials] for trials in searches if len(winners) > 1)
+        biases = [search_optimism(self.truth, trials, scoring) for trials in pooled]
+        return FamilyComparison(self.truth, list(map(self.scorable, winners)), scoring, biases)
 
     def pool(
         self, trial: Trial, training_score: Callable[[FitResult], float | None] | None = None
