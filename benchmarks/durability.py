@@ -98,7 +98,7 @@ def cost(scratch: Path) -> None:
         figures.append([*map(float, fresh.output.splitlines()[-1].split()), fresh.seconds, rerun.seconds])
         shutil.rmtree(scratch / "run")
     durability, storing, everything, seconds, rerun_seconds = np.median(figures, axis=0)
-    print(f"A default banking77 run takes {seconds:.2f} s, and {everything:.2f} CPU seconds.")
+    print(f"A banking77 run of the linear family takes {seconds:.2f} s, and {everything:.2f} CPU seconds.")
     for name, spent in (("Durability", durability), ("All storing", storing)):
         print(f"{name}: {spent:.3f} s, {spent / everything:.1%} of CPU, {spent / seconds:.1%} of elapsed.")
     print(f"Repeating it takes {rerun_seconds:.2f} s: {json.loads(rerun.output)['fits']}.")
