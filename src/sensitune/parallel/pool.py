@@ -115,7 +115,7 @@ class WorkerProcess:
             if dead:
                 # loky waits for ever if the process died amid an answer, or left a forked child.
                 self.lifeline.close()
-                self._executor._result_queue._writer.close()
+                self._close_result_pipe()
             dead = not self.process.is_alive()
         return self._future.result()
 
@@ -125,6 +125,13 @@ class WorkerProcess:
     def is_ready(self) -> bool:
         """Return True if the process is alive, and not near the idle timeout at which loky replaces it."""
         return time.monotonic() - self._clock.used_at < 0.9 * IDLE_SECONDS and self.process.is_alive()
+
+    def _close_result_pipe(self) -> None:
+        """Close our end. That wakes loky's thread, which closes it too, so it must look closed beforehand."""
+        writer = self._executor._result_queue._writer
+        handle, writer._handle = writer._handle, None
+        if handle is not None:
+            type(writer)(handle).close()
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> None:
         self._future, self._clock.used_at = self._executor.submit(function, *arguments), time.monotonic()
