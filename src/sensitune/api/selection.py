@@ -13,7 +13,6 @@ from sensitune.core.summary import Finding
 from sensitune.data.corpus import ReadOptions
 from sensitune.data.wording import counted
 from sensitune.labelling.pool import pool_batches
-from sensitune.labelling.refit import final_of
 from sensitune.labelling.replay import Replay, Verdict, judge_choosing
 from sensitune.labelling.selection import Chooser, DrawnBatch, draw_batch
 from sensitune.study.splits import TEST_SHARE
@@ -71,7 +70,7 @@ def select(
     chooser = None
     if method != "random":
         counts = data.task.label_counts(data.train_gold.truth.values, len(data.train_labels))
-        chooser = Chooser(result.saved_model.predictor, final_of(stored)["params"], counts)
+        chooser = Chooser(result.saved_model.predictor, stored.require_final()["params"], counts)
     by_time = test_share is None and data.source.times is not None
     share = (0.0 if by_time else TEST_SHARE) if test_share is None else float(test_share)
     verdict = Verdict(chooser is not None, "", None)

@@ -9,14 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sensitune.core.errors import InputError, SensituneError
+from sensitune.core.errors import SensituneError
 from sensitune.core.params import param_key
 from sensitune.core.trial import Candidate
 from sensitune.core.types import Params, Rows
 from sensitune.models.family import Progress, TrainingData
 from sensitune.models.registry import CUSTOM, family_class
 from sensitune.storage.fit_cache import FitCache, RunWorkspace, digest
-from sensitune.storage.manifest import FinalRecord
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.config import Config
 from sensitune.study.fit import FitLog, FitSpec, FitWork, Recorder, Trainer
@@ -26,12 +25,6 @@ from sensitune.tasks.data_split import Fold
 
 # The options that name the user's code or limit a run's time.
 _LEFT_OUT = ("model", "fit_params", "early_stopping", "fit_timeout")
-
-
-def final_of(run: Snapshot) -> FinalRecord:
-    if (final := run.chosen["final"]) is None:
-        raise InputError(f"{run.folder} ran out of time before it had a model. Repeat the run's command.")
-    return final
 
 
 def can_refit(run: Snapshot) -> bool:
@@ -56,7 +49,7 @@ class Refitter:
 
     def __init__(self, run: Snapshot, study: Study, rows: Rows, progress: Progress | None = None) -> None:
         self.run, self.rows, self.progress = run, rows, progress
-        self.params: Params = final_of(run)["params"]
+        self.params: Params = run.require_final()["params"]
         data = study.data
         kind = family_class(run.chosen["name"], data.task)
         self._plan = FamilyPlan(

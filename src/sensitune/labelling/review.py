@@ -6,7 +6,7 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Rows
-from sensitune.labelling.refit import Refitter, can_refit, final_of, stored_study
+from sensitune.labelling.refit import Refitter, can_refit, stored_study
 from sensitune.labelling.span_suspects import suspect_spans
 from sensitune.labelling.suspects import Suspects, suspect_classes, suspect_label_sets, suspect_numbers
 from sensitune.models.family import Progress
@@ -74,7 +74,7 @@ def wrong_test_labels(run: Snapshot) -> float | None:
     gold = run.data.test_gold
     if gold is None:
         return None
-    predictions = run.fits[final_of(run)["key"]].validation
+    predictions = run.fits[run.require_final()["key"]].validation
     return find_suspects(gold, predictions, np.arange(len(gold.truth))).total
 
 

@@ -28,6 +28,7 @@ from sensitune.storage.manifest import (
     MANIFEST_FILE,
     CurveRecord,
     FamilyRecord,
+    FinalRecord,
     Manifest,
     TrialRecord,
     subset_size,
@@ -87,6 +88,14 @@ class Snapshot:
     def chosen(self) -> FamilyRecord:
         """The family that the run answers for."""
         return self.manifest["families"][self.manifest["chosen"]]
+
+    def require_final(self) -> FinalRecord:
+        """Return the record of the chosen family's final model. Raise InputError if it has none."""
+        if (final := self.chosen["final"]) is None:
+            raise InputError(
+                f"{self.folder} ran out of time before it had a model. Repeat the run's command."
+            )
+        return final
 
     @cached_property
     def data(self) -> DataSplit:

@@ -33,10 +33,7 @@ def train_on_all(
 
     It is the analysis "try" with no test set, so the model is calibrated on folds of all the labels.
     """
-    final, name = run.chosen["final"], run.chosen["name"]
-    if final is None:
-        raise InputError(f"{run.folder} ran out of time before it had a model. Repeat the run's command.")
-    params = final["params"]
+    params, name = run.require_final()["params"], run.chosen["name"]
     if name == CUSTOM:
         model, params = _own_model(run, model, params, trust=trust)
     elif model is not None:
