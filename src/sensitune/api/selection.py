@@ -13,7 +13,7 @@ from sensitune.core.summary import Finding
 from sensitune.data.corpus import ReadOptions
 from sensitune.data.wording import counted
 from sensitune.labelling.pool import pool_batches
-from sensitune.labelling.replay import Replay, Verdict, judge_choosing
+from sensitune.labelling.replay import ChoosingDecision, Replay, judge_choosing
 from sensitune.labelling.selection import Chooser, DrawnBatch, draw_batch
 from sensitune.study.splits import TEST_SHARE
 
@@ -73,7 +73,7 @@ def select(
         chooser = Chooser(result.saved_model.predictor, stored.require_final()["params"], counts)
     by_time = test_share is None and data.source.times is not None
     share = (0.0 if by_time else TEST_SHARE) if test_share is None else float(test_share)
-    verdict = Verdict(chooser is not None, "", None)
+    verdict = ChoosingDecision(chooser is not None, "", None)
     if method == "auto" and round(share * count) < count:
         with progress_bar(progress) as bar:
             verdict = judge_choosing(stored, jobs=jobs, progress=bar)
@@ -87,7 +87,9 @@ def select(
     return selection
 
 
-def _sentences(batch: DrawnBatch, verdict: Verdict, count: int, share: float, by_time: bool) -> list[str]:
+def _sentences(
+    batch: DrawnBatch, verdict: ChoosingDecision, count: int, share: float, by_time: bool
+) -> list[str]:
     size, tested = len(batch.positions), int(batch.is_test.sum())
     how = "chosen by the model" if verdict.chooses else "drawn at random"
     parts = [f"{size - tested:,} {how} for training"] * (tested < size)

@@ -48,7 +48,7 @@ class Replay:
     learns: bool
 
 
-class Verdict(NamedTuple):
+class ChoosingDecision(NamedTuple):
     """Whether the model should choose, and the reason in a sentence."""
 
     chooses: bool
@@ -56,7 +56,9 @@ class Verdict(NamedTuple):
     replay: Replay | None
 
 
-def judge_choosing(run: Snapshot, *, jobs: int | None = None, progress: Progress | None = None) -> Verdict:
+def judge_choosing(
+    run: Snapshot, *, jobs: int | None = None, progress: Progress | None = None
+) -> ChoosingDecision:
     """Decide between choosing and drawing at random.
 
     Choosing wrongly costs little and forgoing it can cost most of a budget, so where the model has a measure
@@ -65,10 +67,12 @@ def judge_choosing(run: Snapshot, *, jobs: int | None = None, progress: Progress
     found, has_doubts = replay(run, jobs=jobs, progress=progress), run.data.task.has_labels
     if found is None:
         why = "there are too few labels" if can_refit(run) else "the model is your own"
-        return Verdict(has_doubts, f"Whether choosing beats chance was not measured, since {why}.", None)
+        return ChoosingDecision(
+            has_doubts, f"Whether choosing beats chance was not measured, since {why}.", None
+        )
     value, low, high = (found.advantage[1].get(part) for part in ("value", "low", "high"))
     if not (isinstance(value, float) and isinstance(low, float) and isinstance(high, float)):
-        return Verdict(
+        return ChoosingDecision(
             has_doubts, f"Choosing was not measured against chance: {found.metric} is undefined.", found
         )
     measured = (
@@ -77,14 +81,14 @@ def judge_choosing(run: Snapshot, *, jobs: int | None = None, progress: Progress
     )
     gain, least = (value, low) if found.greater_is_better else (-value, -high)
     if least > 0:
-        return Verdict(True, measured, found)
+        return ChoosingDecision(True, measured, found)
     if not found.learns:
-        return Verdict(
+        return ChoosingDecision(
             False, "Choosing cannot beat chance here: the model is no better than guessing yet.", found
         )
     if has_doubts and gain > -TOLERATED_LOSS * (high - low):
-        return Verdict(True, measured, found)
-    return Verdict(False, f"Choosing did not beat chance here. {measured}", found)
+        return ChoosingDecision(True, measured, found)
+    return ChoosingDecision(False, f"Choosing did not beat chance here. {measured}", found)
 
 
 def replay(
