@@ -30,7 +30,7 @@ class Case:
     arguments: tuple[object, ...]
 
     @classmethod
-    def of(cls, folder: Path, *arguments: object) -> "Case":
+    def of(cls, folder: Path, *arguments: object) -> Case:
         """The short run that makes the split also compiles whatever is not compiled yet."""
         case = cls(folder, arguments)
         case.run("run", "--family", "linear", "--folds", 2, "--experiments", 1, "--steps", 1)
@@ -39,7 +39,7 @@ class Case:
         return case
 
     @classmethod
-    def public(cls, folder: Path, name: str) -> "Case":
+    def public(cls, folder: Path, name: str) -> Case:
         train, test, *options = (TEXTS | OTHERS)[name]
         tested = ["--test", corpora_folder() / test] if test else []
         return cls.of(folder, corpora_folder() / train, *tested, *options)

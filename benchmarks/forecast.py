@@ -114,7 +114,10 @@ def print_means(title: str, rows: Iterable[tuple[str, list[float]]]) -> None:
     groups = defaultdict(list)
     for name, row in rows:
         groups[name].append(row)
-    means = ([name, len(own), *map(format, np.mean(own, axis=0), FORMATS)] for name, own in groups.items())
+    means = (
+        [name, len(own), *map(format, np.mean(own, axis=0), FORMATS, strict=True)]
+        for name, own in groups.items()
+    )
     print_table([title, *HEADER], means)
 
 

@@ -17,7 +17,7 @@ class Rate:
     wanted: tuple[float, float]
 
     @classmethod
-    def of(cls, outcomes: Iterable[bool], wanted: tuple[float, float] = COVERAGE) -> "Rate":
+    def of(cls, outcomes: Iterable[bool], wanted: tuple[float, float] = COVERAGE) -> Rate:
         outcomes = list(outcomes)
         return cls(sum(outcomes), len(outcomes), wanted)
 

@@ -125,8 +125,8 @@ def _read_options(config: Config) -> ReadOptions:
 
 
 def study_of_files(analysis: Analysis, train: str | Path, test: str | Path | None, config: Config) -> Study:
-    if analysis not in get_args(Analysis):
-        raise InputError(f"analysis cannot be {analysis!r}. Choose one of: {', '.join(get_args(Analysis))}.")
+    if analysis not in (known := get_args(Analysis.__value__)):
+        raise InputError(f"analysis cannot be {analysis!r}. Choose one of: {', '.join(known)}.")
     return Study.prepare(analysis, config, *read_files(train, test, config))
 
 

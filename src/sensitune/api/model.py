@@ -17,7 +17,7 @@ from sensitune.study.probabilities import with_calibration
 from sensitune.study.step_models import read_model
 
 
-def _gives_labels(model: "Model") -> bool:
+def _gives_labels(model: Model) -> bool:
     return model._saved.task.single_label or model._saved.task.label_sets
 
 

@@ -63,7 +63,7 @@ class Result:
             # So that it can be passed on as `params`. The linear family and users' models need no name.
             self.best_params = {"family": family, **self.best_params}
 
-    def frame(self, part: str | None = None) -> "pd.DataFrame":
+    def frame(self, part: str | None = None) -> pd.DataFrame:
         """Return a row per candidate ("hyperparameters") or per step ("dataset"). By default, the first."""
         import pandas as pd
 
@@ -72,7 +72,7 @@ class Result:
             tables[_chosen(part, [name for name in tables if name in self.summary])](self.summary)
         )
 
-    def plot(self, name: str | None = None) -> "go.Figure":
+    def plot(self, name: str | None = None) -> go.Figure:
         """Return one of the report's figures, such as "curve" or "settings". By default the main one."""
         import plotly.graph_objects as go
 

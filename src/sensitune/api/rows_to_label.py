@@ -30,7 +30,7 @@ class RowsToLabel:
     def __repr__(self) -> str:
         return self.message
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """Return the rows as a data frame, whose index is `rows`."""
         import pandas as pd
 

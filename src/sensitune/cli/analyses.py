@@ -103,7 +103,7 @@ def demo(out: o.Out = None, as_json: o.AsJson = False, jobs: o.Jobs = None) -> N
     _execute(study, out or Path("sensitune-demo"), as_json)
 
 
-def _config(file: Path | None, given: dict[str, Any], params: list[str]) -> "Config":
+def _config(file: Path | None, given: dict[str, Any], params: list[str]) -> Config:
     """Validate the options. Each `--param` replaces that param's values in the file's space."""
     from sensitune.study.config import Config, read_config
 
@@ -121,7 +121,7 @@ def _config(file: Path | None, given: dict[str, Any], params: list[str]) -> "Con
     return Config.from_layers(stored, given, {"space": [{**grid, **named} for grid in grids]})
 
 
-def _default_folder(study: "Study", train: Path) -> Path:
+def _default_folder(study: Study, train: Path) -> Path:
     """Name a folder so that the same command finds it again, and other data gets another."""
     from sensitune.storage.fit_cache import digest
 
@@ -134,7 +134,7 @@ def _default_folder(study: "Study", train: Path) -> Path:
     return Path(f"sensitune-{study.analysis}-{title}-{digest(*marks)[:6]}")
 
 
-def _execute(study: "Study", out: Path, as_json: bool) -> None:
+def _execute(study: Study, out: Path, as_json: bool) -> None:
     from sensitune.api.analyses import execute
 
     for finding in study.data.findings():
@@ -146,7 +146,7 @@ def _execute(study: "Study", out: Path, as_json: bool) -> None:
     show(summary, out, as_json=as_json)
 
 
-def _print_estimate(study: "Study", as_json: bool) -> None:
+def _print_estimate(study: Study, as_json: bool) -> None:
     from rich.filesize import decimal
 
     from sensitune.api.publishing import summary_text

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
 
-def console() -> "Console":
+def console() -> Console:
     from rich.console import Console
 
     return Console(highlight=False)
@@ -35,7 +35,7 @@ def emit(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
-def show(summary: "Summary", folder: Path, *, as_json: bool) -> None:
+def show(summary: Summary, folder: Path, *, as_json: bool) -> None:
     from sensitune.api.publishing import summary_text
     from sensitune.report.terminal import print_summary
     from sensitune.storage.run_dir import REPORT_FILE

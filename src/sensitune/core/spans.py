@@ -93,7 +93,7 @@ class SpanPredictions:
         )
         labels = [self.labels[field] for field in self.fields.tolist()]
         confidences = np.where(np.isnan(self.confidences), np.array(None), self.confidences).tolist()
-        spans = list(map(Span, labels, starts, ends, self.values.tolist(), items, confidences))
+        spans = list(map(Span, labels, starts, ends, self.values.tolist(), items, confidences, strict=True))
         return [tuple(spans[low:high]) for low, high in pairwise(self.bounds.tolist())]
 
     def take(self, rows: Rows) -> Self:

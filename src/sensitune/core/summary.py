@@ -1,8 +1,8 @@
 """The shape of `summary.json`. Every number is finite or None."""
 
-from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
-Verdict: TypeAlias = Literal["more_data_helps", "plateau", "undecided"]
+type Verdict = Literal["more_data_helps", "plateau", "undecided"]
 
 
 class Estimate(TypedDict):
@@ -61,7 +61,7 @@ class Edge(TypedDict):
     try_values: list[float]
 
 
-SearchEnding: TypeAlias = Literal["converged", "exhausted", "max_fits", "time_budget"]
+type SearchEnding = Literal["converged", "exhausted", "max_fits", "time_budget"]
 
 
 class Leader(TypedDict):
@@ -395,7 +395,7 @@ class MeasuredScore(TypedDict):
     fingerprint: str
 
 
-GateStatus: TypeAlias = Literal["passed", "failed", "undecided"]
+type GateStatus = Literal["passed", "failed", "undecided"]
 
 
 class GateCheck(TypedDict):

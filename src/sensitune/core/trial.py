@@ -1,13 +1,13 @@
 """A candidate, its trial on the folds, and what is kept of one fit."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 from sensitune.core.predictions import Predictions
 from sensitune.core.types import Params, Rows
 
 # "stopped": the strategy gave it up before its last fold. "unfinished": the time budget ended first.
-TrialState: TypeAlias = Literal["complete", "stopped", "failed", "unfinished"]
+type TrialState = Literal["complete", "stopped", "failed", "unfinished"]
 
 
 @dataclass(frozen=True)

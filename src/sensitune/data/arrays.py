@@ -278,7 +278,7 @@ def _targets(table: Table, task: TaskType, texts: list[str]) -> list[Any]:
 def _weights(cells: Cells) -> Array:
     try:
         weights = np.array(cells, dtype=np.float64)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         weights = np.array([np.nan])
     if weights.ndim != 1 or not np.isfinite(weights).all() or (weights < 0).any() or not weights.any():
         raise InputError("Weights must be finite numbers, none negative and not all zero.")

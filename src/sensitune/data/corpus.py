@@ -3,16 +3,16 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from sensitune.core.summary import Finding
 from sensitune.core.types import Array, Rows, TaskType
 
-ColumnKind: TypeAlias = Literal["number", "category", "text"]
+type ColumnKind = Literal["number", "category", "text"]
 # A list of texts, a data frame, an array, or a sparse matrix: one row per document.
-Inputs: TypeAlias = Any
+type Inputs = Any
 # The fields of a `Corpus`, beside its inputs, that hold a value for each document.
 ROW_ARRAYS = ("targets", "ids", "groups", "times", "weights", "split", "file_rows")
 

@@ -202,7 +202,7 @@ def _write_parquet(columns: Columns, path: Path) -> None:
     def array(cells: list[Any]) -> Any:
         try:
             return pa.array(cells)
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             return pa.array(strings(cells))
 
     parquet.write_table(pa.table({name: array(cells) for name, cells in columns.items()}), path)

@@ -180,7 +180,7 @@ def _words(cells: Cells) -> tuple[Array, list[Any]]:
     """Return each cell's code and the distinct cells, cleaned, with None for an empty one."""
     codes, distinct = factorize(cells)
     texts = clean_texts(distinct)
-    return codes, list(map(_CELL_SPELLINGS.get, texts, texts))
+    return codes, list(map(_CELL_SPELLINGS.get, texts, texts, strict=True))
 
 
 def _category_key(text: str) -> str:

@@ -109,9 +109,11 @@ def _renamed(corpus: Corpus, names: dict[Any, Any]) -> Corpus:
         return corpus
     targets = corpus.targets.tolist()
     if corpus.task == "classification":
-        targets = list(map(names.get, targets, targets))
+        targets = list(map(names.get, targets, targets, strict=True))
     elif corpus.task == "multilabel":
-        targets = [tuple(sorted(set(map(names.get, own, own)), key=label_order)) for own in targets]
+        targets = [
+            tuple(sorted(set(map(names.get, own, own, strict=True)), key=label_order)) for own in targets
+        ]
     else:
         targets = [tuple(s._replace(label=names.get(s.label, s.label)) for s in spans) for spans in targets]
     return replace(corpus, targets=objects(targets))

@@ -95,13 +95,13 @@ class Decoder:
     findings: list[Finding] = field(default_factory=list)
 
     @classmethod
-    def start(cls, given: str | None, trained: str | None) -> "Decoder":
+    def start(cls, given: str | None, trained: str | None) -> Decoder:
         """Check the encoding that the user gave. `trained` is that of the training file."""
         try:
             if given:
                 "a".encode(given).decode(given, "replace")
                 given = codecs.lookup(given).name
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise InputError(
                 f"--encoding {quoted(given)} is not known. Give one such as cp1252, cp1251 or shift_jis."
             ) from None
@@ -213,7 +213,7 @@ def _start(path: Path) -> bytes:
         return stream.read(_SAMPLE_BYTES)
 
 
-def _rest(stream: Any) -> Generator[bytes, None, None]:
+def _rest(stream: Any) -> Generator[bytes]:
     """Yield the blocks that follow, unless the stream is a pipe, and then go back to where it was."""
     if getattr(stream, "fileobj", stream).seekable():
         position = stream.tell()

@@ -88,7 +88,7 @@ class Copies:
         return [number for number, kind in enumerate(layout.columns.values()) if kind == "text"]
 
     @cached_property
-    def _index(self) -> "CopyIndex":
+    def _index(self) -> CopyIndex:
         # Imported here because it loads numba, which tables do not need.
         from sensitune.data.near_copies import CopyIndex, signatures
 

@@ -57,7 +57,7 @@ def training_suspects(
         trained = [own if len(own := np.intersect1d(fold.train, kept)) else fold.train for fold in folds]
         validation = [fold.validation for fold in folds]
         parts = Refitter(run, study, everyone, progress).predictions(
-            "Reviewing", list(map(Fold, trained, validation))
+            "Reviewing", list(map(Fold, trained, validation, strict=True))
         )
         return type(parts[0]).join(parts).take(np.argsort(np.concatenate(validation)))
 

@@ -7,7 +7,7 @@ likelihood. The rate shows in how often labels disagree with the model where it 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.optimize import isotonic_regression, minimize
@@ -18,7 +18,7 @@ from sensitune.core.types import Array, Rows
 from sensitune.stats.logit import chance_of, log_odds_of
 
 # From the link's coefficients, the rates and some cases: how likely each is as a right label, and as a wrong.
-Explanation: TypeAlias = Callable[[Array, Array, Rows], tuple[Array, Array]]
+type Explanation = Callable[[Array, Array, Rows], tuple[Array, Array]]
 
 # The fit reads a sample of at most so many scores.
 MOST_SCORES = 400_000

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import current_thread, main_thread
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from sensitune.linear.solution import Solution
 from sensitune.linear.targets import OutputTargets
 from sensitune.linear.weights import Weights
 
-Result = TypeVar("Result")
 # The relative gap that was reached, and the iterations that it took.
 Convergence = tuple[float, int]
 # Visits to entries that take about a second.
@@ -45,7 +44,7 @@ class SolveOptions(NamedTuple):
     limit: Array
     threads: int
 
-    def for_each(self, solve: Callable[[int], Result], count: int, entries: int) -> list[Result]:
+    def for_each[Result](self, solve: Callable[[int], Result], count: int, entries: int) -> list[Result]:
         """Solve `count` independent parts of a problem whose matrix has this many entries.
 
         How the parts are cut never depends on the threads, so neither does the result.

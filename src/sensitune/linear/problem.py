@@ -68,7 +68,7 @@ class Problem:
         )
 
     @cached_property
-    def _chooser(self) -> "MethodChooser":
+    def _chooser(self) -> MethodChooser:
         return MethodChooser(self._all_sparse)
 
     def solve(

@@ -67,7 +67,7 @@ class Solution:
         return {**state, "present": np.packbits(present), "coefficients": flat.compress(present)}
 
     @classmethod
-    def from_state(cls, state: State, X_train: Any = None) -> "Solution":
+    def from_state(cls, state: State, X_train: Any = None) -> Solution:
         """Restore a solution whose scores equal the stored one's to the last bit."""
         intercept = np.array(state["intercept"], np.float32)
         outcome = float(state["gap"]), bool(state["converged"])

@@ -33,7 +33,7 @@ class Weights:
     intercept: Array
 
     @classmethod
-    def from_sparse(cls, by_output: Any, intercept: Array) -> "Weights":
+    def from_sparse(cls, by_output: Any, intercept: Array) -> Weights:
         """Build the weights from a CSR array of shape (outputs, features)."""
         outputs, features = by_output.shape
         factors = np.zeros(features, np.float32)

@@ -17,7 +17,7 @@ def make_executor(
     *,
     jobs: int | None,
     threads: bool,
-    cluster: "str | Client | None" = None,
+    cluster: str | Client | None = None,
     step_timeout: float | None = None,
     memory_per_worker: int = 0,
     inner_threads: int | None = 1,

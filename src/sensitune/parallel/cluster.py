@@ -115,7 +115,7 @@ class ClusterExecutor(Executor):
             time.sleep(POLL_SECONDS)
             yield
 
-    def _dispatch(self, work: "_ScatteredWork", chains: list[PendingChain]) -> Generator[Finished | None]:
+    def _dispatch(self, work: _ScatteredWork, chains: list[PendingChain]) -> Generator[Finished | None]:
         """Yield each step once, in its chain's order. Yield None while waiting, so as to be stoppable."""
         for _ in range(_ATTEMPTS):
             if work.future is None or work.future.status != "finished":

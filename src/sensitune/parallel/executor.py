@@ -5,14 +5,14 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 from weakref import WeakSet
 
 # `work(step, carried) -> (output, carried)`. It holds the data, and goes to each worker once.
 # A chain's first step is given None as `carried`, and so is the step after a lost one.
-Work: TypeAlias = Callable[[Any, Any], tuple[Any, Any]]
+type Work = Callable[[Any, Any], tuple[Any, Any]]
 # Each chain is one task: its steps run in order on one worker.
-Chains: TypeAlias = Sequence[Sequence[Any]]
+type Chains = Sequence[Sequence[Any]]
 
 # The longest that a waiting thread goes without looking for a signal or a request to stop.
 POLL_SECONDS = 0.1

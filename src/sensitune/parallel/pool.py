@@ -48,7 +48,7 @@ class Environment:
     edit_times: dict[str, int]
 
     @classmethod
-    def current(cls, inner_threads: int) -> "Environment":
+    def current(cls, inner_threads: int) -> Environment:
         # Importing scikit-learn sets these two, which must not make an earlier worker stale.
         variables = {"KMP_DUPLICATE_LIB_OK": "True", "KMP_INIT_AT_FORK": "FALSE", **os.environ}
         for name in _THREAD_LIMITS:
@@ -59,7 +59,7 @@ class Environment:
         variables.pop("PYTEST_CURRENT_TEST", None)
         return cls(variables | {"PYTHONUNBUFFERED": "1", "PYTHONSAFEPATH": "1"}, Path.cwd(), edit_times())
 
-    def matches(self, other: "Environment") -> bool:
+    def matches(self, other: Environment) -> bool:
         return self is other or (
             (self.variables, self.directory) == (other.variables, other.directory)
             and all(self.edit_times.get(file, edited) == edited for file, edited in other.edit_times.items())

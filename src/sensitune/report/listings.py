@@ -58,21 +58,21 @@ class Listing:
     header: list[str]
     rows: list[list[Cell]]
 
-    def without(self, *titles: str) -> "Listing":
+    def without(self, *titles: str) -> Listing:
         return self._keeping(lambda column: self.header[column] not in titles)
 
-    def without_asides(self, *titles: str) -> "Listing":
+    def without_asides(self, *titles: str) -> Listing:
         bare = [title in titles for title in self.header]
         rows = [
             [c._replace(aside="") if b else c for c, b in zip(row, bare, strict=True)] for row in self.rows
         ]
         return Listing(self.header, rows)
 
-    def without_empty_columns(self) -> "Listing":
+    def without_empty_columns(self) -> Listing:
         """Without the columns that say nothing."""
         return self._keeping(lambda column: any(row[column].text not in ("", MISSING) for row in self.rows))
 
-    def _keeping(self, wanted: Callable[[int], bool]) -> "Listing":
+    def _keeping(self, wanted: Callable[[int], bool]) -> Listing:
         kept = list(filter(wanted, range(len(self.header))))
         return Listing([self.header[i] for i in kept], [[row[i] for i in kept] for row in self.rows if kept])
 

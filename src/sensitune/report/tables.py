@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 from sensitune.core.summary import (
     CandidateSummary,
@@ -18,7 +18,7 @@ from sensitune.core.summary import (
 )
 from sensitune.report.queries import param_names
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 
 # What a spreadsheet would run. A signed number is harmless, and has to stay a number.
 _FORMULA = re.compile(r"[\t\r]|\s*(?:[=@]|[+-](?!(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\Z))")

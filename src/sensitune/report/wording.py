@@ -109,7 +109,7 @@ class NumberFormat:
     spec: str = ",.3f"
 
     @classmethod
-    def for_score(cls, score: Estimate | None) -> "NumberFormat":
+    def for_score(cls, score: Estimate | None) -> NumberFormat:
         """Choose the digits that suit the magnitude of this score."""
         known = [score["value"], score["low"], score["high"]] if score else []
         size = max((abs(number) for number in known if number), default=1.0)
@@ -168,7 +168,7 @@ class Wording:
     in_points: bool = False
 
     @classmethod
-    def of(cls, summary: Summary) -> "Wording":
+    def of(cls, summary: Summary) -> Wording:
         about = f' for "{shorten(plain(summary["positive"]), 30)}"' if "positive" in summary else ""
         return cls(
             metric=metric_name(summary["metric"]) + about,

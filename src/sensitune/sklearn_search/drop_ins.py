@@ -43,10 +43,10 @@ class _LazySensitivity:
     """Puts off the statistics, and importing them, until `sensitivity_` is read or the search is pickled."""
 
     search: FinishedSearch | None
-    pooled: "PooledSearch | None" = None
-    result: "Result | None" = None
+    pooled: PooledSearch | None = None
+    result: Result | None = None
 
-    def get(self) -> "Result":
+    def get(self) -> Result:
         if self.result is None:
             pooled = self._pool(thorough=True)
             if pooled is None:
@@ -66,7 +66,7 @@ class _LazySensitivity:
                 state["pooled"] = pooled
         return state
 
-    def _pool(self, *, thorough: bool) -> "PooledSearch | None":
+    def _pool(self, *, thorough: bool) -> PooledSearch | None:
         from sensitune.sklearn_search.sensitivity import pool_search
 
         return self.pooled if self.search is None else pool_search(self.search, thorough=thorough)
@@ -122,7 +122,7 @@ class _Search(BaseEstimator):
         return self
 
     @property
-    def sensitivity_(self) -> "Result":
+    def sensitivity_(self) -> Result:
         """Intervals, ties and importance for these candidates and folds. Computed when first read."""
         if not hasattr(self, "_sensitivity"):
             raise NotFittedError(

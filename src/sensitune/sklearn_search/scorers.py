@@ -33,7 +33,7 @@ class Scorers:
     error_score: Any
 
     @classmethod
-    def of(cls, estimator: Any, scoring: Any, error_score: Any) -> "Scorers":
+    def of(cls, estimator: Any, scoring: Any, error_score: Any) -> Scorers:
         checked = check_scoring(estimator, scoring)
         several = isinstance(scoring, list | tuple | set | dict)
         scorers = {SINGLE: checked}

@@ -68,7 +68,7 @@ class Bootstrap:
         self.scale = self.metric.scale
         self.resamples = Resamples(truth, scoring.iterations, scoring.seed)
 
-    def head(self, rows: int) -> "Bootstrap":
+    def head(self, rows: int) -> Bootstrap:
         """Return the same resamples of the first so many documents alone."""
         part, plain = copy.copy(self), self.resamples.plain
         vars(part).pop("evenly_weighted", None)

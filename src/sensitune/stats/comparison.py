@@ -73,7 +73,7 @@ class FamilyComparison:
         models, draws = [self._models[at] for at in scored], [self._draws[at] for at in scored]
         return optimism(self._bootstrap, models, draws, self._handicaps()[scored])
 
-    def hopeless(self, smaller: "FamilyComparison", doublings: float) -> list[bool]:
+    def hopeless(self, smaller: FamilyComparison, doublings: float) -> list[bool]:
         """Mark the models that are so far behind that they should still be after `doublings` of the data.
 
         `smaller` has the same candidates trained on a quarter of the rows, which shows who is catching up.

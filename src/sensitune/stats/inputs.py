@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypedDict
 
 from sensitune.core.predictions import Predictions
 from sensitune.core.summary import SearchEnding
@@ -10,7 +10,7 @@ from sensitune.core.trial import TrialState
 from sensitune.core.types import Params
 
 # Whether a model grows with its data, as a vocabulary or a forest does, or has a few weights and levels off.
-Capacity: TypeAlias = Literal["growing", "fixed", "unknown"]
+type Capacity = Literal["growing", "fixed", "unknown"]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ numbers of its own, which are held to the common ones, so that many labels and r
 """
 
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from sensitune.core.types import Array, State
 from sensitune.stats.logit import Prior, chance_of, fit_line, fit_logistic, fit_softmax, log_odds_of
 
 # What the model gives. "labels": it has no scores, so only its answers are known.
-ScoreKind: TypeAlias = Literal["margins", "probabilities", "labels"]
+type ScoreKind = Literal["margins", "probabilities", "labels"]
 
 # The curve bends at these quantiles of the scores that compete for a row.
 KNOTS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)

@@ -30,12 +30,12 @@ class SparseTerms(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, table: Array) -> "SparseTerms":
+    def of(cls, table: Array) -> SparseTerms:
         documents, columns = np.divmod(np.flatnonzero(table != 0), table.shape[1])
         return cls(documents, columns, table[documents, columns], table.shape[1])
 
     @classmethod
-    def counting(cls, documents: Array, columns: Array, width: int) -> "SparseTerms":
+    def counting(cls, documents: Array, columns: Array, width: int) -> SparseTerms:
         return cls(documents, columns, np.ones(len(documents)), width)
 
 

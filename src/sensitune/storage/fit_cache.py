@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from sensitune.core.predictions import Predictions
 from sensitune.core.spans import SpanPredictions
@@ -15,7 +15,7 @@ from sensitune.storage.files import DamagedFile, read_state, write_state
 from sensitune.storage.run_dir import inside
 
 # How a fit's model is stored. A "compact" one needs the "shared" part of its family too.
-ModelForm: TypeAlias = Literal["compact", "standalone"]
+type ModelForm = Literal["compact", "standalone"]
 KEY_DIGITS = 24
 
 

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sensitune.core.errors import InputError, SensituneError
 from sensitune.core.version import RUN_FORMAT, __version__
@@ -48,8 +48,6 @@ _REPLACED = {
 _MOVING = ".sensitune-moving"
 # How long a reader waits for a writer that is moving files into place.
 _PUBLISHING_SECONDS = 60
-
-Value = TypeVar("Value")
 
 
 @contextmanager
@@ -98,7 +96,7 @@ def publishing(folder: Path, *, whole_run: bool) -> Iterator[Path]:
     _finish_publishing(folder)
 
 
-def read_published(folder: Path, read: Callable[[Path], Value]) -> Value:
+def read_published[Value](folder: Path, read: Callable[[Path], Value]) -> Value:
     """Return what `read` makes of the folder at a time when all its files are those of one run."""
     while True:
         if _is_publishing(folder):
@@ -217,7 +215,7 @@ def _create_unless_foreign(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         names = {entry.name for entry in folder.iterdir()}
-    except (FileExistsError, NotADirectoryError):
+    except FileExistsError, NotADirectoryError:
         raise InputError(
             f"{folder} cannot be a run folder: a file is in the way. Choose another with --out."
         ) from None
@@ -278,7 +276,7 @@ def _parse_marker(path: Path) -> dict[str, Any] | None:
         marker = json.loads(path.read_bytes())
     except PermissionError as error:
         raise SensituneError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
-    except (OSError, ValueError, RecursionError):
+    except OSError, ValueError, RecursionError:
         return None
     match marker:
         case {"format": int(found)} if found > RUN_FORMAT:

@@ -4,7 +4,6 @@ import pickle
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -30,8 +29,6 @@ SECONDS_BESIDE_FITS = 1.0
 PROCESS_START_SECONDS = 1.5
 PAGE_BYTES = 5_000_000
 BYTES_PER_PREDICTION_LINE = 40
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -116,7 +113,7 @@ def _stages(plan: FamilyPlan, brief: bool) -> list[_Phase]:
     return [*stages, _Phase(chains, sample, steps)]
 
 
-def _scattered(items: Sequence[Item], count: int) -> list[Item]:
+def _scattered[Item](items: Sequence[Item], count: int) -> list[Item]:
     """Pick items by the golden ratio, since even spacing could meet the same value of a param each time."""
     places = (0.5 + np.arange(count) * (5**0.5 - 1) / 2) % 1 * len(items)
     return list(items) if len(items) <= count else [items[place] for place in np.unique(places.astype(int))]

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from sensitune.storage.fit_cache import FitCache, ModelForm, digest
 MOST_TRAINING_SCORES = 100_000
 
 # (candidate, fold) in a search, and (experiment, size) on a learning curve.
-Place: TypeAlias = tuple[int, int]
+type Place = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class FitSpec:
     keep: ModelForm | None = None
 
 
-Chain: TypeAlias = list[FitSpec]
+type Chain = list[FitSpec]
 
 
 @dataclass(frozen=True)

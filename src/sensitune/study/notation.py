@@ -84,7 +84,7 @@ def parse_value(text: str) -> Any:
         return WORDS[text]
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
+    except ValueError, SyntaxError, TypeError:
         return text
 
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from sensitune.storage.fit_cache import digest
 from sensitune.study.notation import Range, from_optuna, parse_value, parse_values, plain, written
 
 # Each param's list of values, or a distribution with `rvs`.
-Grid: TypeAlias = dict[str, Any]
+type Grid = dict[str, Any]
 # This many draws in a row without a new candidate exhaust a distribution of few values.
 PATIENCE = 2000
 

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import metadata
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 from sensitune.core.errors import InputError
 from sensitune.core.version import __version__
@@ -28,7 +28,7 @@ from sensitune.tasks.data_split import DataSplit, Fold
 from sensitune.tasks.evaluation import StudyScoring
 
 # "try" cross-validates one candidate; "run" is "tune" and then "dataset".
-Analysis: TypeAlias = Literal["run", "tune", "dataset", "try"]
+type Analysis = Literal["run", "tune", "dataset", "try"]
 # Class scores, which only AUC and its like read, are stored up to this many documents times labels.
 MOST_SCORES = 5_000_000
 # What a fit holds in memory: its subset, encoded and transposed; and solver state for each row and label.
@@ -117,7 +117,7 @@ class Study:
         return folds_from(self.cv, self.data)
 
     @property
-    def plans(self) -> list["FamilyPlan"]:
+    def plans(self) -> list[FamilyPlan]:
         """The families that take part, the cheapest first."""
         return [entry for entry in self._entries if isinstance(entry, FamilyPlan)]
 
@@ -127,7 +127,7 @@ class Study:
         return [entry for entry in self._entries if isinstance(entry, Entry)]
 
     @cached_property
-    def _entries(self) -> list["FamilyPlan | Entry"]:
+    def _entries(self) -> list[FamilyPlan | Entry]:
         config, data = self.config, self.data
         keep_margins = reads_margins(given_metric(config, data.task))
         options = replace(model_options(config, self.jobs), keep_margins=keep_margins)
@@ -135,7 +135,7 @@ class Study:
         entries = enter_families(config, data.task, data.train, options, compare)
         return [entry if entry.skipped else self._plan(entry) for entry in entries]
 
-    def _plan(self, entry: Entry) -> "FamilyPlan | Entry":
+    def _plan(self, entry: Entry) -> FamilyPlan | Entry:
         assert isinstance(entry.family, Family)
         plan, metric = FamilyPlan(self, entry.family, entry.space, entry.named), self.scoring.metric
         params = (proposal.candidate.params for proposal in plan.first_round)

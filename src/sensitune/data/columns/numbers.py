@@ -88,7 +88,7 @@ def _plain_floats(cells: Cells, gaps: set[str]) -> Array:
     """Convert numbers that need no parsing of ours, with NaN for the texts in `gaps`, or raise an error."""
     if isinstance(cells, ArrowCells):
         return cells.floats(gaps)
-    return np.array(list(map(dict.fromkeys(gaps).get, cells, cells)), dtype=np.float64)
+    return np.array(list(map(dict.fromkeys(gaps).get, cells, cells, strict=True)), dtype=np.float64)
 
 
 def _match(text: str) -> re.Match[str] | None:

@@ -136,7 +136,7 @@ class _Parser:
                 arrow_csv.ParseOptions(delimiter=self.separator),
                 arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
-        except (pa.ArrowException, UnicodeError):
+        except pa.ArrowException, UnicodeError:
             return None
         if table.num_rows != lines or ("\r" in text and text.count("\r") != text.count("\r\n")):
             return None

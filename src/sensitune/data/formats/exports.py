@@ -240,7 +240,9 @@ def _from_argilla(table: Table) -> Table:
             values, states = (
                 with_lists_parsed(columns.get(key, columns[name])) for key in (name, f"{name}.status")
             )
-            given[name.removesuffix(".responses")] = list(map(_argilla_responses, values, states))
+            given[name.removesuffix(".responses")] = list(
+                map(_argilla_responses, values, states, strict=True)
+            )
     submitted = {
         question: [
             [r for r in dictionaries(cell) if r.get("status") not in ("draft", "discarded")] for cell in cells

@@ -93,7 +93,7 @@ def _column(rows: list[list[str]], position: int) -> list[str]:
     """Return one column. Equal cells share one string, which saves most of a table's memory."""
     cells = list(map(itemgetter(position), rows))
     shared: dict[str, str] = {}
-    return list(map(shared.setdefault, cells, cells)) if len(set(cells[:200])) < 150 else cells
+    return list(map(shared.setdefault, cells, cells, strict=True)) if len(set(cells[:200])) < 150 else cells
 
 
 def usual_width(rows: list[list[str]]) -> int:

@@ -54,7 +54,7 @@ class TreeInputs:
             if block.kind == "number":
                 parts.append(_scaled(values["values"][rows], learned["exponents"]))
             elif block.kind == "category":
-                parts += map(_positions, values["codes"][rows].T, learned["kept"])
+                parts += map(_positions, values["codes"][rows].T, learned["kept"], strict=True)
             elif block.kind == "sparse":
                 matrix = sparse_rows(values, rows, **block.featurizer.state())[:, learned["columns"]]
                 matrix.data = _scaled(matrix.data, learned["exponents"][matrix.indices])

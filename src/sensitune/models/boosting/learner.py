@@ -98,14 +98,14 @@ class BoostingLearner(Learner):
             self.test_rows = all_rows(data.test_inputs)
         self._linear_scores: dict[bytes, tuple[LinearScore, Array]] = {}
 
-    def fit(self, rows: Rows, params: Params, previous: "BoostingFit | None") -> "BoostingFit":
+    def fit(self, rows: Rows, params: Params, previous: BoostingFit | None) -> BoostingFit:
         options = {**self.defaults, **params}
         balance = options.pop("balance", 0.0)
         if previous and previous.options == options and np.array_equal(previous.rows, rows):
             return BoostingFit(self, rows, options, previous.model, balance, previous.margins)
         return BoostingFit(self, rows, options, TrainingSubset(self, rows).train(options), balance)
 
-    def linear_score(self, subset: "TrainingSubset") -> tuple[LinearScore, Array]:
+    def linear_score(self, subset: TrainingSubset) -> tuple[LinearScore, Array]:
         """Return the subset's linear score, which is the same for every candidate."""
         key = subset.rows.tobytes() + subset.weights.tobytes()
         found = self._linear_scores.get(key) or subset.fit_linear_score()

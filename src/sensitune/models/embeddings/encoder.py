@@ -46,13 +46,13 @@ class Encoder:
         self.piece_dimensions, self.dimensions = (vectors.shape[-1] for vectors in self.run(bare))
 
     @staticmethod
-    def open(files: EncoderFiles) -> "Encoder":
+    def open(files: EncoderFiles) -> Encoder:
         """Load the encoder, or raise `FamilyUnavailable`. The last one stays loaded for the next model."""
         return Encoder._load(files, files.digest)
 
     @staticmethod
     @lru_cache(maxsize=1)
-    def _load(files: EncoderFiles, digest: str) -> "Encoder":
+    def _load(files: EncoderFiles, digest: str) -> Encoder:
         identity = {"name": files.name, "revision": files.revision, "files": list(files.names)}
         try:
             if files.is_onnx:
@@ -68,7 +68,7 @@ class Encoder:
             ) from error
 
     @staticmethod
-    def of_saved_model(identity: State, packed: list[Array] | None = None) -> "Encoder":
+    def of_saved_model(identity: State, packed: list[Array] | None = None) -> Encoder:
         """Open the encoder that a model was trained with. A finalized model has its files `packed`."""
         if packed is None:
             return Encoder.open(Encoder._files_of(identity))

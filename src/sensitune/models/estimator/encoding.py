@@ -140,7 +140,7 @@ def _column_of_strings(table: Any, name: Any) -> Any:
 def _converts(columns: Any) -> bool:
     try:
         columns.astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 

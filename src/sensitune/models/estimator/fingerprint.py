@@ -191,7 +191,7 @@ def _release(package: str) -> str:
         return str(sys.version_info[:2])
     try:
         distribution = metadata.distribution(package)
-    except (metadata.PackageNotFoundError, ValueError):
+    except metadata.PackageNotFoundError, ValueError:
         return ""
     # Installed from a folder or a repository, its code may change under one version number.
     from_source = distribution.read_text("direct_url.json") is not None and package != "sensitune"

@@ -82,7 +82,7 @@ class EstimatorLearner(Learner):
     stopping_split: Callable[[Rows], tuple[Rows, Rows]] | None = None
     early_stopping: int | None = None
 
-    def fit(self, rows: Rows, params: Params, previous: "EstimatorFit | None") -> "EstimatorFit":
+    def fit(self, rows: Rows, params: Params, previous: EstimatorFit | None) -> EstimatorFit:
         with self.environment():
             encoding = (
                 None if self.contents.is_plain else encoding_for(self._configured(params), self.contents)
@@ -130,8 +130,8 @@ class EstimatorLearner(Learner):
         return estimator
 
     def _fit(
-        self, rows: Rows, params: Params, encoding: Encoding | None, previous: "EstimatorFit | None"
-    ) -> "EstimatorFit":
+        self, rows: Rows, params: Params, encoding: Encoding | None, previous: EstimatorFit | None
+    ) -> EstimatorFit:
         estimator, fit_params = self._configured(params), self.fit_params
         stopping_rows = rows[:0]
         if self.stopping_split and (self.early_stopping or wants_eval_set(estimator, fit_params)):

@@ -42,7 +42,7 @@ class TargetCodec:
     # Whether the metric reads `decision_function` even of an estimator that gives probabilities.
     keep_margins: bool = False
 
-    def suited_to(self, estimator: Any, coded: Array) -> "TargetCodec":
+    def suited_to(self, estimator: Any, coded: Array) -> TargetCodec:
         """Return the codec for a fit on these targets. XGBoost takes only 0, 1, 2 and so on, with no gap."""
         if not self.task.single_label or "xgboost" not in sys.modules:
             return self

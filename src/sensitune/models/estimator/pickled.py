@@ -37,7 +37,7 @@ def pickled_state(value: Any) -> State:
     try:
         with pickled_by_value():
             data = cloudpickle.dumps(value)
-    except (TypeError, pickle.PicklingError):
+    except TypeError, pickle.PicklingError:
         # Code that holds what cannot be pickled, such as a lock, is stored by its name.
         data = cloudpickle.dumps(value)
     return {"pickle": np.frombuffer(data, dtype=np.uint8)}

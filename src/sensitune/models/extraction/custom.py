@@ -106,7 +106,7 @@ class CustomLearner(Learner):
             found = [tokens.characters(document, *place) for place in places if gold.start is None]
             self.spans[document] += [gold._replace(start=start, end=end) for start, end in found] or [gold]
 
-    def fit(self, rows: Rows, params: Params, previous: Any) -> "CustomFit":
+    def fit(self, rows: Rows, params: Params, previous: Any) -> CustomFit:
         labels = self.data.labels
         by_field = [field_params(params, label) for label in labels]
         distinct = [own for place, own in enumerate(by_field) if by_field.index(own) == place]

@@ -52,7 +52,7 @@ class Extractor:
     def predict(self, inputs: Sequence[str]) -> SpanPredictions:
         batches = np.cumsum([len(text) for text in inputs]) // _BATCH
         parts = np.split(np.arange(len(inputs)), np.flatnonzero(np.diff(batches)) + 1)
-        encoded = (self.encode([inputs[row] for row in rows]) for rows in parts)
+        encoded = (self.encode([inputs[row] for row in rows.tolist()]) for rows in parts)
         return SpanPredictions.join(list(map(self.extract, encoded)))
 
     def extract(self, encoded: EncodedTexts, rows: Rows | None = None) -> SpanPredictions:

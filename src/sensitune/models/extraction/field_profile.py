@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class TextForm:
         return _CASES[self.case](_KEEP[self.keep](text))
 
 
-Form: TypeAlias = TextForm | DateForm | AmountForm
+type Form = TextForm | DateForm | AmountForm
 _FORMS: dict[str, Any] = {form.__name__: form for form in (TextForm, DateForm, AmountForm)}
 
 

@@ -4,7 +4,7 @@ A span's features are its first token's, its last token's, the mean of its token
 the span as a whole. The first three add up from per-token scores, so no span's row is built to score it.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ OWN_VALUE, CONTEXT_VALUE, SPAN_VALUE = 0.3, 0.15, 0.45
 # The columns of `EncodedTexts.token_hashes`.
 _WORD, _SHAPE, _WORD_BEFORE, _WORD_AFTER, _SHAPE_BEFORE, _SHAPE_AFTER, _GAP_BEFORE, _GAP_AFTER = range(8)
 # Hashes of a span's words, of its shapes, and of those without repeats; and its line breaks.
-SpanHashes: TypeAlias = tuple[int, int, int, int]
+type SpanHashes = tuple[int, int, int, int]
 
 
 @kernel(inline="always")

@@ -46,7 +46,7 @@ class ExtractionLearner(Learner):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _pool=ThreadPoolExecutor(state["cap"]))
 
-    def fit(self, rows: Rows, params: Params, previous: "ExtractionFit | None") -> "ExtractionFit":
+    def fit(self, rows: Rows, params: Params, previous: ExtractionFit | None) -> ExtractionFit:
         # Sorted, so that the order of an experiment has no effect on the model.
         rows = np.sort(rows)
         settings = [{**DEFAULTS, **field_params(params, label)} for label in self.labels]

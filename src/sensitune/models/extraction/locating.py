@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import date
 from functools import cached_property
 from itertools import accumulate, product
-from typing import Any, TypeAlias
+from typing import Any
 
 import regex
 
@@ -15,7 +15,7 @@ from sensitune.models.extraction.amounts import CURRENCY, DECIMAL_MARKS, amount_
 from sensitune.models.extraction.dates import ORDERS, looks_like_date, read_date
 
 # First and last token, counted within the document.
-Place: TypeAlias = tuple[int, int]
+type Place = tuple[int, int]
 _NUMBER = r"\d{1,3}(?:[ '\u00a0\u202f]\d{3})+(?:[.,]\d+)?(?!\d)|\d+(?:[.,]\d+)*"
 _AMOUNTS = regex.compile(
     rf"(?P<before>{CURRENCY} ?)?(?P<sign>[-−])?(?P<number>{_NUMBER})(?P<after> ?{CURRENCY})?"
@@ -52,11 +52,11 @@ class ValueLocator:
         return [self.text[start:end].casefold() for start, end in zip(self.starts, self.ends, strict=True)]
 
     @cached_property
-    def _unspaced(self) -> "_JoinedWords":
+    def _unspaced(self) -> _JoinedWords:
         return _JoinedWords(self._words)
 
     @cached_property
-    def _unpunctuated(self) -> "_JoinedWords":
+    def _unpunctuated(self) -> _JoinedWords:
         return _JoinedWords([word if word[0].isalnum() else "" for word in self._words])
 
     @cached_property

@@ -58,7 +58,7 @@ class ScoredSpans(NamedTuple):
     spans: Array
     margins: Array
 
-    def above(self, threshold: float) -> "ScoredSpans":
+    def above(self, threshold: float) -> ScoredSpans:
         kept = self.margins > threshold
         return ScoredSpans(self.spans[kept], self.margins[kept])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.sparse import csr_array, hstack, issparse
@@ -14,7 +14,7 @@ from sensitune.models.features.categories import CategoryFeaturizer
 from sensitune.models.features.numbers import NumberFeaturizer, SparseFeaturizer
 from sensitune.models.features.text import CharacterFeaturizer, TextFeaturizer
 
-Matrix: TypeAlias = csr_array | MixedMatrix
+type Matrix = csr_array | MixedMatrix
 
 
 class Featurizer(Protocol):
@@ -37,7 +37,7 @@ class Featurizer(Protocol):
 
 
 # Creates a featurizer for the training values, and returns it with the parsed values.
-Starter: TypeAlias = Callable[[Any], tuple[Featurizer, State]]
+type Starter = Callable[[Any], tuple[Featurizer, State]]
 # By the kind of block. Each class's `start` is a `Starter`.
 FEATURIZERS: dict[str, Any] = {
     "text": TextFeaturizer,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,7 +15,7 @@ from sensitune.models.features.ngrams import character_keys, ngram_keys
 BATCH_CHARACTERS = 1 << 19
 _FREE = -1
 # Returns the keys of all the texts' n-grams, and where each text's keys end.
-Analyzer: TypeAlias = Callable[[Sequence[str]], tuple[Array, Array]]
+type Analyzer = Callable[[Sequence[str]], tuple[Array, Array]]
 
 
 class TextFeaturizer:

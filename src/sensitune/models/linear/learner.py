@@ -60,7 +60,7 @@ class LinearLearner(Learner):
             self.parsed_test = self.features.parse(data.test_inputs)
             self.test_rows = all_rows(data.test_inputs)
 
-    def fit(self, rows: Rows, params: Params, previous: "LinearFit | None") -> "LinearFit":
+    def fit(self, rows: Rows, params: Params, previous: LinearFit | None) -> LinearFit:
         options = {**self.defaults, **params}
         solver, cost = options.pop("solver"), options.pop("cost")
         bias, threshold = options.pop("bias", 1.0), options.pop("threshold", 0.0)

@@ -5,13 +5,13 @@ The colours are Okabe and Ito's, and never the only thing that tells marks apart
 
 import html
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from sensitune.core.summary import Estimate
 from sensitune.report.wording import plain, shorten
 
-Figure: TypeAlias = dict[str, Any]
-PlotlyDict: TypeAlias = dict[str, Any]
+type Figure = dict[str, Any]
+type PlotlyDict = dict[str, Any]
 
 BLUE = "#0072b2"
 PALE_BLUE = "rgba(0,114,178,0.14)"

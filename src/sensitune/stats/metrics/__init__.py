@@ -48,7 +48,7 @@ def named_metrics(task: TaskCoding) -> dict[str, Metric]:
 
 
 def _label_metrics(task: TaskCoding) -> Iterator[Metric]:
-    for ratio in get_args(Ratio):
+    for ratio in get_args(Ratio.__value__):
         yield PooledRatio(name=f"{ratio}_micro", ratio=ratio)
         yield AveragedRatio(name=f"{ratio}_macro", ratio=ratio, average="macro")
         yield AveragedRatio(name=f"{ratio}_weighted", ratio=ratio, average="weighted")

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from sensitune.core.types import Array
 from sensitune.stats.metrics.base import Metric, divide, positive_code
 from sensitune.stats.resamples import ResampleCounts, SparseTerms
 
-Ratio: TypeAlias = Literal["precision", "recall", "f1", "jaccard"]
+type Ratio = Literal["precision", "recall", "f1", "jaccard"]
 UNSEEN_ERROR = 0.25
 
 

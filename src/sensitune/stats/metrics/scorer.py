@@ -35,7 +35,7 @@ class Scorer:
     sign: int | None = None
 
     @classmethod
-    def of(cls, metric: Any) -> "Scorer":
+    def of(cls, metric: Any) -> Scorer:
         if isinstance(metric, Scorer):
             return metric
         if hasattr(metric, "_score_func"):

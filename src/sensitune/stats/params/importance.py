@@ -75,7 +75,7 @@ def _variance(table: Array, weights: Array | None) -> Array:
 def _shares(surface: ResponseSurface, confidence: float) -> list[Estimate]:
     """Return each param's share of the variance, and last that of their interaction."""
     parts, weights = [*surface.effects, surface.remainder], [*surface.weights, None]
-    variances = np.array(list(map(_variance, parts, weights)))
+    variances = np.array(list(map(_variance, parts, weights, strict=True)))
     shares = divide(variances, variances.sum(axis=0), 0.0).round(12)
     # Noise gives every part some variance, so the percentiles alone would never reach zero.
     return [

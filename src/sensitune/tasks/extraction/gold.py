@@ -85,7 +85,9 @@ class SpanGold(Gold):
         owners = predictions.owners
         documents = owners if rows is None else rows[owners]
         columns = (documents, predictions.fields, predictions.starts, predictions.ends, predictions.values)
-        matched = np.fromiter(map(self.number, *(column.tolist() for column in columns)), np.int64)
+        matched = np.fromiter(
+            map(self.number, *(column.tolist() for column in columns), strict=True), np.int64
+        )
         # A document may be among the rows twice, so claims are counted within each of them.
         claims = owners * len(self._times) + matched + 1
         order = np.lexsort((-predictions.confidences, claims))
@@ -100,7 +102,7 @@ class SpanGold(Gold):
         return count_outcomes(gold, predictions.owners, predictions.fields, self.hits(predictions, rows))
 
     @cached_property
-    def placed(self) -> list["Placed"]:
+    def placed(self) -> list[Placed]:
         """Each gold value, with the character offsets of the places where it stands."""
         from sensitune.models.extraction.examples import Placed, place_gold
         from sensitune.models.extraction.tokens import tokenize

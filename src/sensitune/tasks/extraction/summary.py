@@ -130,7 +130,7 @@ def _add_test_results(
     hits, owners, confidences = gold.hits(predictions), predictions.owners, predictions.confidences
     tallies = count_outcomes(gold.counts, owners, predictions.fields, hits)
     mistakes = mistakes_by_field(gold, predictions, hits, examples=study_scoring.examples)
-    summary["ceiling"] = _share_findable(gold.unfindable.sum(), gold.counts.sum())
+    summary["ceiling"] = _share_findable(gold.unfindable.sum(), int(gold.counts.sum()))
     summary["automation"] = automation_curve(truth, owners, confidences, hits, scoring)
     for number, label in enumerate(gold.labels):
         field, own = summary["fields"][label], predictions.fields == number
