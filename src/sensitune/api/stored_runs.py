@@ -25,6 +25,7 @@ OF_STATISTICS = (
     "add",
     "target",
     "label_cost",
+    "currency",
     "worthwhile",
     "examples",
 )

@@ -60,6 +60,7 @@ def analyse(
     add: o.Add = None,
     target: o.Target = None,
     label_cost: o.LabelCost = None,
+    currency: o.Currency = None,
     worthwhile: o.Worthwhile = None,
     metric: o.Metric = None,
     positive: o.Positive = None,

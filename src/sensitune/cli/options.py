@@ -90,6 +90,11 @@ Add = Annotated[int | None, _option(CURVE, "Forecast the score with this many mo
 # As text, so that the settings can say how to write them.
 Target = Annotated[str | None, _option(CURVE, "Forecast the labels needed for this score.", value="SCORE")]
 LabelCost = Annotated[str | None, _option(CURVE, "The price of one label.", value="PRICE")]
+Budget = Annotated[
+    str | None,
+    _option(CURVE, "What you can spend: in money with --label-cost, else in labels.", value="AMOUNT"),
+]
+Currency = Annotated[str | None, _option(CURVE, "What prices are in, such as $ or EUR.", value="TEXT")]
 Worthwhile = Annotated[
     str | None, _option(CURVE, "The smallest gain that counts as help.", value="GAIN", default="one point")
 ]

@@ -71,6 +71,7 @@ def report(
     add: o.Add = None,
     target: o.Target = None,
     label_cost: o.LabelCost = None,
+    currency: o.Currency = None,
     worthwhile: o.Worthwhile = None,
 ) -> None:
     """Recompute a run's answers with another metric, confidence or question. Fits nothing."""

@@ -355,6 +355,39 @@ class Condition(TypedDict):
     automation: NotRequired[list[AutomationPoint]]
 
 
+type ActionKind = Literal[
+    "switch_model", "tune", "select_labels", "random_labels", "review_labels", "label_test_set", "nothing"
+]
+
+
+class Action(TypedDict):
+    """One way to a better model. As in a forecast, its gain is negative when a loss falls."""
+
+    kind: ActionKind
+    gain: Estimate
+    # How many documents people must label or check, and what that costs.
+    labels: int
+    price: float | None
+
+
+class TargetChance(TypedDict):
+    """The chance that so many more labels reach the target, if drawn at random and if chosen."""
+
+    labels: int
+    price: float | None
+    random: float
+    selected: float | None
+
+
+class PreviousRound(TypedDict):
+    """The last round's forecast for the labels that were added since, and what came of them."""
+
+    forecast: Estimate
+    outcome: Estimate
+    # This round's model less the last one's, on the same test rows.
+    change: Estimate
+
+
 class Summary(TypedDict):
     format: int
     task: str
@@ -383,6 +416,12 @@ class Summary(TypedDict):
     automation: NotRequired[list[AutomationPoint]]
     # With `--precision`, and always for extraction.
     thresholds: NotRequired[Thresholds]
+    # What prices are in, as the user typed it.
+    currency: NotRequired[str]
+    # With `plan` or `--budget`, best first.
+    actions: NotRequired[list[Action]]
+    # With `--after`.
+    previous: NotRequired[PreviousRound]
 
 
 class MeasuredScore(TypedDict):

@@ -1,5 +1,7 @@
 """Puts the learning curve into sentences: whether to label more, how much, and what."""
 
+from collections.abc import Callable
+
 from sensitune.core.summary import Addition, CurveSummary, Estimate, Forecast, Summary, Target
 from sensitune.report.queries import above_zero, forecast_at, label_gains, next_labels
 from sensitune.report.wording import Wording, counted, listed, shorten
@@ -32,7 +34,7 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
             "is large enough.",
         ]
     ahead, doubled = next_labels(curve), forecast_at(curve, 2)
-    sentences = [_beyond_forecast(curve["add"])]
+    sentences = [_beyond_forecast(curve["add"], words)]
     if ahead is None or doubled is None:
         sentences.append("There are too few measurements to forecast from.")
     else:
@@ -46,17 +48,13 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def _money(amount: float) -> str:
-    return f"{amount:,.0f}" if amount >= 100 or amount == round(amount) else f"{amount:,.2f}"
-
-
 def _outlook(ahead: Forecast, curve: CurveSummary, words: Wording) -> str:
     """Say what score the labels of one forecast should bring, and at what price."""
     owned = curve["today"]
     added, size = ahead["size"] - owned["size"], words.items(ahead["size"])
     step = f"Doubling to {size}" if added == owned["size"] else counted(added, "more label")
     if curve["label_cost"] is not None:
-        step += f", at a price of {_money(curve['label_cost'] * added)},"
+        step += f", at a price of {words.money(curve['label_cost'] * added)},"
     step += " should" if _is_clear(ahead["gain"], words) or curve["verdict"] == "plateau" else " might"
     now, then = words.numbers.number(owned["score"]["value"]), words.numbers.estimate(ahead["score"])
     if now == words.numbers.number(ahead["score"]["value"]):
@@ -106,11 +104,11 @@ def _measured(curve: CurveSummary, words: Wording) -> str:
     )
 
 
-def _beyond_forecast(add: Addition | None) -> str:
+def _beyond_forecast(add: Addition | None, words: Wording) -> str:
     """Answer an `--add` that is too large to forecast."""
     if add is None or add["forecast"] is not None:
         return ""
-    price = "" if add["cost"] is None else f", at a price of {_money(add['cost'])},"
+    price = "" if add["cost"] is None else f", at a price of {words.money(add['cost'])},"
     labels = counted(add["labels"], "more label")
     return f"{labels}{price} would go beyond what this data can forecast. Label some of them, then run again."
 
@@ -136,20 +134,24 @@ def _target(target: Target, curve: CurveSummary, words: Wording) -> str:
     if target["status"] == "cannot_tell" or labels is None:
         likely = f" It probably takes more than {limit}." if furthest else ""
         return f"{goal} may or may not be reachable: the data cannot tell.{likely}"
-    price = f", at a price of {_amount(cost)}" if cost else ""
+    price = f", at a price of {_amount(cost, words.money)}" if cost else ""
     doubts = [
         "At best it is met already, within the test set's noise." if not labels["low"] else "",
         f"At worst it is not reached within {limit}." if labels["high"] is None else "",
     ]
-    return " ".join(filter(None, [f"{goal} should take {_amount(labels, ' more labels')}{price}.", *doubts]))
+    return " ".join(
+        filter(
+            None, [f"{goal} should take {_amount(labels, '{:,.0f}'.format, ' more labels')}{price}.", *doubts]
+        )
+    )
 
 
-def _amount(estimate: Estimate, unit: str = "") -> str:
+def _amount(estimate: Estimate, written: Callable[[float], str], unit: str = "") -> str:
     low, high = estimate["low"] or 0, estimate["high"]
-    likely = f"about {_money(estimate['value'] or 0)}{unit}"
+    likely = f"about {written(estimate['value'] or 0)}{unit}"
     if high is not None:
-        return f"{likely} ({_money(low)} to {_money(high)})"
-    return f"{likely} ({_money(low)} or more)" if low else likely
+        return f"{likely} ({written(low)} to {written(high)})"
+    return f"{likely} ({written(low)} or more)" if low else likely
 
 
 def _labels_to_collect(summary: Summary, words: Wording) -> str:

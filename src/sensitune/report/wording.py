@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
@@ -166,6 +167,7 @@ class Wording:
     numbers: NumberFormat
     # Whether differences are given in points, which are hundredths of a score whose best is 1.
     in_points: bool = False
+    currency: str = ""
 
     @classmethod
     def of(cls, summary: Summary) -> Wording:
@@ -177,7 +179,14 @@ class Wording:
             label={"extraction": "field", "multilabel": "label"}.get(summary["task"], "class"),
             numbers=NumberFormat.for_score(_typical_score(summary)),
             in_points=bool(_OUT_OF_ONE.match(summary["metric"])),
+            currency=plain(summary.get("currency", "")).strip(),
         )
+
+    def money(self, amount: float) -> str:
+        """Write a price. A currency's sign goes before the number, and its name after it."""
+        number = f"{amount:,.0f}" if amount >= 100 or amount == round(amount) else f"{amount:,.2f}"
+        is_sign = bool(self.currency) and unicodedata.category(self.currency[-1]) == "Sc"
+        return f"{self.currency}{number}" if is_sign else f"{number} {self.currency}".strip()
 
     def items(self, count: float, kind: str = "") -> str:
         return counted(count, f"{kind} {self.item}".strip())

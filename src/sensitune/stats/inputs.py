@@ -83,9 +83,11 @@ class Curve:
 
 @dataclass(frozen=True)
 class Questions:
-    """Holds the user's `--add`, `--target`, `--label-cost` and `--worthwhile`."""
+    """Holds what the user asks about more labels, each under its option's name."""
 
     add: int | None = None
     target: float | None = None
     label_cost: float | None = None
     worthwhile: float | None = None
+    budget: float | None = None
+    currency: str | None = None

@@ -63,6 +63,12 @@ class DatasetConfig(BootstrapConfig):
     label_cost: Real | None = Field(
         default=None, gt=0, description="the price of one label as a plain number above 0, such as 0.40"
     )
+    budget: Real | None = Field(
+        default=None, gt=0, description="the amount to spend as a plain number above 0, such as 1500"
+    )
+    currency: str | None = Field(
+        default=None, max_length=20, description="a sign or a short name, such as $ or EUR"
+    )
     worthwhile: Real | None = Field(
         default=None, gt=0, description="a gain in the score above 0, such as 0.01"
     )

@@ -39,7 +39,9 @@ def resolve_scoring(config: Config, truth: Truth, *, infer_positive: bool = True
         for section in (config.hyperparameters, config.dataset)
     )
     asked = config.dataset
-    questions = Questions(asked.add, asked.target, asked.label_cost, asked.worthwhile)
+    questions = Questions(
+        asked.add, asked.target, asked.label_cost, asked.worthwhile, asked.budget, asked.currency
+    )
     bound = bound_metric(truth, common)
     _require_in_range(questions.target, bound)
     _require_gain_in_range(questions.worthwhile, bound)

@@ -79,6 +79,8 @@ def empty_summary(scoring: StudyScoring, task: str, model: str, data: DataSummar
     }
     if scoring.positive is not None:
         summary["positive"] = scoring.positive
+    if scoring.questions.currency:
+        summary["currency"] = scoring.questions.currency
     return summary
 
 
