@@ -44,7 +44,7 @@ def test_code_pages_are_read_and_named(tmp_path, encoding):
     assert streamed(tmp_path / "a.csv", read(tmp_path, "utf8.csv", text))[1] == texts
 
 
-@pytest.mark.parametrize("word", ["£5", "süd", "Århus", "5°C", "it’s"])
+@pytest.mark.parametrize("word", ["£5", "süd", "Århus", "5°C", "it’s", "€", "µg"])
 def test_a_table_with_one_western_word_is_windows_1252(tmp_path, word):
     rows = [["size", "note", "label"], *([n / 7, word if n % 3 else "x", "ab"[n % 2]] for n in range(30))]
     assert read(tmp_path, "a.csv", as_csv(rows).encode("cp1252")).inputs.note[1] == word
@@ -78,10 +78,10 @@ def test_a_guess_is_shown_and_can_be_overruled(tmp_path):
             read(tmp_path, "a.csv", text, encoding=unknown)
 
 
-def test_a_folder_shares_one_guess(tmp_path):
-    texts = ["ż", *PHRASES["cp1250"] * 2]
-    files = {f"{'ab'[n > 2]}/{n}.txt": text.encode("cp1250") for n, text in enumerate(texts)}
-    assert read(tmp_path, "folder", files | {"b/9.txt": "żółć"}).inputs == [*texts, "żółć"]
+def test_each_file_of_a_folder_has_its_own_encoding(tmp_path):
+    texts = {encoding: ". ".join(phrases) for encoding, phrases in PHRASES.items()} | {"utf-8": "żółć"}
+    files = {f"{'ab'[n > 2]}/{n}.txt": text.encode(own) for n, (own, text) in enumerate(texts.items())}
+    assert read(tmp_path, "folder", files).inputs == list(texts.values())
 
 
 def test_standard_input_in_a_code_page(tmp_path, monkeypatch):

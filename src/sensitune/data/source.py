@@ -9,10 +9,10 @@ import tempfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +23,12 @@ from sensitune.data.wording import listed, quoted, warning
 
 BLOCK_BYTES = 1 << 20
 STANDARD_INPUT = Path("-")
-# chardet looks at no more than this.
-_SAMPLE_BYTES = 200_000
-# A table with a few signs such as £ fits many encodings about equally, and this one is the commonest.
-_PRIOR = {"cp1252": 0.05}
-_CELL_END = re.compile(rb'[,;\t\r\n"]')
+_SAMPLE_CELLS = 500
+# A few signs such as £ fit many code pages about equally. Within this margin, the usual one wins.
+_TIE = 0.05
+_CELL_END = re.compile(rb'[,;\t"]')
+# The bytes show these encodings, while a code page is a guess.
+_SELF_EVIDENT = ("utf", "iso2022")
 _DOCUMENT_BLOCK = 1 << 16
 
 
@@ -82,14 +83,13 @@ def numbered_lines(blocks: Iterator[str]) -> Iterator[tuple[range, list[str]]]:
 
 @dataclass
 class Decoder:
-    """Decodes a file in one encoding, and refuses it at the first line that does not fit.
+    """Decodes each file in the one encoding that chardet names, and refuses a line that does not fit.
 
-    Text is UTF-8 if most of its characters beyond ASCII are. For other text, the encoding is the one that the
-    user gave or that the training file had, or else chardet's guess. The files of a folder share that guess.
+    The user's encoding, or else the training file's, stands in for any code page that chardet names.
     """
 
     given: str | None = None
-    code_page: str | None = None
+    trained: str | None = None
     # The last encoding used that was not UTF-8.
     used: str | None = None
     findings: list[Finding] = field(default_factory=list)
@@ -105,7 +105,7 @@ class Decoder:
             raise InputError(
                 f"--encoding {quoted(given)} is not known. Give one such as cp1252, cp1251 or shift_jis."
             ) from None
-        return cls(given, None if (trained or "").startswith(("utf", "iso2022")) else trained)
+        return cls(given, None if (trained or "").startswith(_SELF_EVIDENT) else trained)
 
     def blocks(self, stream: Any, name: str) -> Iterator[str]:
         """Yield the text in blocks of whole lines, with its line ends unchanged."""
@@ -126,59 +126,65 @@ class Decoder:
         if size:
             yield "".join(pending)
 
-    def document(self, path: Path, name: str, others: Iterable[Path] = ()) -> str:
-        """Read a file that is one document. `others` are the files that share its encoding."""
+    def document(self, path: Path, name: str) -> str:
+        """Read a file that is one document."""
         text = ""
         with opened(path) as stream:
             # Most documents are short, and each read sets aside its full size.
-            for piece in self._pieces(stream, name, _DOCUMENT_BLOCK, others):
+            for piece in self._pieces(stream, name, _DOCUMENT_BLOCK):
                 text += piece
                 if len(text) > limits.DOCUMENT_CHARACTERS:
                     raise limits.document_too_long(name)
         return text
 
-    def _pieces(self, stream: Any, name: str, size: int, others: Iterable[Path] = ()) -> Iterator[str]:
-        decoder, lines = None, 0
-        while stream.peek(1) and (block := _block(stream, size)):
-            if decoder is None and (not block.isascii() or _is_not_ascii_based(block)):
-                encoding = self._encoding(block, stream, name, others)
+    def _pieces(self, stream: Any, name: str, size: int) -> Iterator[str]:
+        decoder, encoding, lines, stray = None, "utf-8", 0, 0
+        while block := _block(stream, size):
+            if decoder is None and not _is_plain(block):
+                encoding = self._encoding(block, name)
                 decoder = codecs.getincrementaldecoder(encoding)()
+            if not (self.given or encoding.startswith("utf")):
+                stray = stray or lines + _line_ends(block.decode(errors="replace").partition("\ufffd")[0]) + 1
+                if _would_be_garbled(block):
+                    raise _misfit(name, stray, "utf-8")
+            more = bool(stream.peek(1))
             try:
-                text = decoder.decode(block, not stream.peek(1)) if decoder else block.decode()
+                text = decoder.decode(block, not more) if decoder else block.decode()
             except UnicodeError as error:
-                before = getattr(error, "object", b"")[: getattr(error, "start", 0)].decode(
-                    encoding, "replace"
-                )
-                line = lines + (before.count("\n") or before.count("\r")) + 1
-                raise InputError(
-                    f"{name}, line {line}, has bytes that are not {encoding.upper()}, the file's encoding. "
-                    "Correct the line, or name another encoding with --encoding."
-                ) from None
+                before = getattr(error, "object", b"")[: getattr(error, "start", 0)]
+                line = lines + _line_ends(before.decode(encoding, "replace")) + 1
+                raise _misfit(name, line, encoding) from None
             yield text if lines else text.removeprefix("\ufeff")
-            lines += (text.count("\n") or text.count("\r")) if stream.peek(1) else 0
+            if not more:
+                return
+            lines += _line_ends(text)
 
-    def _encoding(self, block: bytes, stream: Any, name: str, others: Iterable[Path]) -> str:
-        """Choose the encoding at the first block that is not ASCII."""
-        if _is_not_ascii_based(block):
-            self.used = self.given or _guessed(block)
-            return self.used
-        if _is_utf8(block, faults=0):
+    def _encoding(self, block: bytes, name: str) -> str:
+        """Choose the file's encoding, at the first block where it makes a difference."""
+        from chardet import EncodingEra, detect_all
+
+        # A table's numbers would drown its few words. UTF-16 cannot be split before it is decoded.
+        cells = [] if b"\0" in block else _cells_beyond_ascii(block)
+        sample = b" ".join([b"", *cells]) if cells else block
+        ranking = detect_all(
+            sample,
+            ignore_threshold=True,
+            encoding_era=EncodingEra.MODERN_WEB | EncodingEra.LEGACY_ISO | EncodingEra.LEGACY_MAC,
+            max_bytes=len(sample),
+            prefer_superset=True,
+            compat_names=False,
+        )
+        usual = self.used or "cp1252"
+        best = max(ranking, key=lambda one: one["confidence"] + _TIE * (one["encoding"] == usual))
+        encoding = best["encoding"] or ""
+        if not encoding.startswith(_SELF_EVIDENT):
+            encoding = self.given or self.trained or encoding
+            if encoding and not self.given and self.used != encoding:
+                self.findings.append(_guess_finding(name, encoding, sample))
+        if encoding in ("", "utf-8", "utf-8-sig"):
             return "utf-8"
-        if not self.given:
-            with closing(_rest(stream)) as rest:
-                cells = _cells_beyond_ascii(chain([block], rest))
-            # Long cells are not UTF-8 by chance, so a few of them show a file that mixes two encodings.
-            mixed = sum(len(cell) > 12 and _is_utf8(cell, faults=0) for cell in cells) >= 3
-            if mixed or _is_utf8(sample := b"".join(cells), faults=0.5):
-                return "utf-8"
-            if not self.code_page:
-                more = _cells_beyond_ascii(data for data in map(_start, others) if _has_code_page(data))
-                sample = b"".join(cells + more)
-                self.code_page = _guessed(sample)
-            if self.used != self.code_page:
-                self.findings.append(_guess_finding(name, self.code_page, sample))
-        self.used = self.given or self.code_page
-        return self.used or "utf-8"
+        self.used = encoding
+        return encoding
 
 
 def _block(stream: Any, size: int) -> bytes:
@@ -187,68 +193,37 @@ def _block(stream: Any, size: int) -> bytes:
     return block if block[-1:].isascii() else block + stream.readline(1000)
 
 
-def _is_not_ascii_based(block: bytes) -> bool:
-    """Return whether the bytes are UTF-16, UTF-32 or ISO-2022-JP, though they may all look like ASCII."""
-    wide = block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 4 * block[:200].count(0) > len(
-        block[:200]
+def _is_plain(block: bytes) -> bool:
+    """Return whether every encoding gives the same text. UTF-16 and ISO-2022 may use ASCII's bytes alone."""
+    return block.isascii() and b"\0" not in block[:4] and not (b"\x1b" in block and b"\x1b$" in block)
+
+
+def _cells_beyond_ascii(block: bytes) -> list[bytes]:
+    lines = filterfalse(bytes.isascii, block.splitlines())
+    cells = filterfalse(bytes.isascii, chain.from_iterable(map(_CELL_END.split, lines)))
+    return [cell + b" " for cell in dict.fromkeys(islice(cells, _SAMPLE_CELLS))]
+
+
+def _would_be_garbled(block: bytes) -> bool:
+    """Return whether a code page would garble UTF-8 here. One stray byte makes chardet name a code page."""
+    cells = _cells_beyond_ascii(block)
+    valid = [cell for cell in cells if cell.decode(errors="ignore").encode() == cell]
+    return 25 * sum(map(len, valid)) > sum(map(len, cells))
+
+
+def _line_ends(text: str) -> int:
+    return text.count("\n") or text.count("\r")
+
+
+def _misfit(name: str, line: int, encoding: str) -> InputError:
+    return InputError(
+        f"{name}, line {line}, has bytes that are not {encoding.upper()}, the file's encoding. "
+        "Correct the line, or name another encoding with --encoding."
     )
-    return wide or (b"\x1b" in block and b"\x1b$B" in block)
-
-
-def _is_utf8(data: bytes, faults: float) -> bool:
-    """Return whether at most this share of the characters beyond ASCII are not UTF-8."""
-    text = codecs.utf_8_decode(data, "replace", False)[0]
-    bad = text.count("\ufffd") - data.count("\ufffd".encode())
-    return not text.isascii() and (
-        not bad or bad <= faults * (len(text) - len(text.encode("ascii", "ignore")))
-    )
-
-
-def _has_code_page(data: bytes) -> bool:
-    return not (_is_not_ascii_based(data) or _is_utf8(data, faults=0.5))
-
-
-def _start(path: Path) -> bytes:
-    with opened(path) as stream:
-        return stream.read(_SAMPLE_BYTES)
-
-
-def _rest(stream: Any) -> Generator[bytes]:
-    """Yield the blocks that follow, unless the stream is a pipe, and then go back to where it was."""
-    if getattr(stream, "fileobj", stream).seekable():
-        position = stream.tell()
-        try:
-            yield from iter(lambda: _block(stream, BLOCK_BYTES), b"")
-        finally:
-            stream.seek(position)
-
-
-def _cells_beyond_ascii(blocks: Iterable[bytes]) -> list[bytes]:
-    """Collect the distinct lines or cells that are not ASCII. A table's numbers would drown its few words."""
-    cells: dict[bytes, None] = {}
-    for block in (block for block in blocks if not block.isascii()):
-        cells |= dict.fromkeys(cell for cell in _CELL_END.split(block) if not cell.isascii())
-        if sum(map(len, cells)) >= _SAMPLE_BYTES:
-            break
-    return [cell + b" " for cell in cells]
-
-
-def _guessed(sample: bytes) -> str:
-    import chardet
-
-    # In a very long line, what is not ASCII may come late.
-    start = max(0, len(sample) - len(sample.lstrip(bytes(range(128)))) - _SAMPLE_BYTES // 2) // 4 * 4
-    guesses = chardet.detect_all(
-        sample[start:], ignore_threshold=True, prefer_superset=True, compat_names=False
-    )
-    best = max(guesses, key=lambda guess: guess["confidence"] + _PRIOR.get(guess["encoding"] or "", 0))
-    return best["encoding"] or "utf-8"
 
 
 def _guess_finding(name: str, encoding: str, sample: bytes) -> Finding:
-    letters = Counter(
-        char for char in sample[:_SAMPLE_BYTES].decode(encoding, "ignore") if not char.isascii()
-    )
+    letters = Counter(filterfalse(str.isascii, sample.decode(encoding, "ignore")))
     return warning(
         "encoding_guessed",
         f"{name} is not UTF-8, and was read as {encoding.upper()}. Its commonest characters beyond ASCII are "

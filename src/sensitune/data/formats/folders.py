@@ -52,11 +52,9 @@ def read_folder(folder: Path, found: list[str], request: Request, decoder: Decod
         raise InputError(f"{name} holds binary files: {listed(binary, 3)}. Save each as .txt or .html.")
     if not files:
         return
-    # These help to guess the encoding of a file that is not UTF-8.
-    neighbours = files[:: len(files) // 100 + 1]
 
     def text_of(file: str) -> str:
-        return decoder.document(folder / file, f"{name}/{file}", (folder / other for other in neighbours))
+        return decoder.document(folder / file, f"{name}/{file}")
 
     tops = {file.partition("/")[0] for file in files if "/" in file}
     if not request.predicting:
