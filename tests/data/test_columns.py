@@ -454,3 +454,11 @@ def test_repeated_identifiers_and_dates_are_kept_beside_the_inputs(tmp_path, inp
     np.testing.assert_equal(kept["day"].values, [datetime(2024, 1, 31, tzinfo=UTC).timestamp(), np.nan])
     assert fingerprint(replace(corpus, side_columns={})) == fingerprint(corpus)
     assert read_test(tmp_path / "data.csv", corpus, ReadOptions()).side_columns.keys() == kept.keys()
+
+
+@pytest.mark.parametrize("last", [lambda n: n % 29, lambda n: n / 7], ids=["counts", "amounts"])
+def test_without_a_header_a_first_column_of_classes_may_be_an_input(tmp_path, last):
+    content = as_csv(["MFI"[n % 3], n / 9, n / 11, last(n)] for n in range(60))
+    with pytest.raises(InputError, match=r"no header.*--label"):
+        read(tmp_path, "a.csv", content)
+    assert read(tmp_path, "a.csv", content, label="1").targets[:3].tolist() == ["M", "F", "I"]

@@ -100,7 +100,7 @@ class Roles:
             if len(found) == 1 and not doubtful:
                 return found[0]
         free = [name for name in free if self.contents[name] != "empty" and not self._is_row_id(name)]
-        if label := self._beside_text(free) or (not table.has_header and self._at_edge(free)):
+        if label := self._beside_text(free) or (not table.has_header and self._last_of_classes(free)):
             return label
         if len(table.columns) == 1:
             raise InputError(
@@ -146,18 +146,14 @@ class Roles:
                 return fewer
         return None
 
-    def _at_edge(self, free: list[str]) -> str | None:
-        """Return the last or the first column of a table without a header, if it holds classes."""
-        if len(free) < 2:
-            return None
-        first, last = free[0], free[-1]
-        if self.contents[last] == "category" and self.contents[first] != "category":
-            return last
-        if self.contents[first] == "category" and all(self.contents[name] == "number" for name in free[1:]):
-            return first
-        if self.contents[last] == "number" and self._distinct(last) <= _FEW_CLASSES < self._distinct(first):
-            return last
-        return None
+    def _last_of_classes(self, free: list[str]) -> str | None:
+        """Return the last column of a table without a header, if it holds classes and the first does not."""
+
+        def has_classes(name: str) -> bool:
+            content = self.contents[name]
+            return content == "category" or (content == "number" and self._distinct(name) <= _FEW_CLASSES)
+
+        return free[-1] if len(free) > 1 and has_classes(free[-1]) and not has_classes(free[0]) else None
 
     def _is_metadata(self, name: str) -> bool:
         """Return whether a column is a date, or is named as a note and holds no text or measurement."""
