@@ -76,6 +76,13 @@ CLASSES = {
     "argilla_0.jsonl": records(
         lambda t, x: {"text": t, "prediction": "other", "annotation": x, "annotation_agent": "ann"}
     ),
+    "argilla_inputs.jsonl": as_json_lines(
+        {"text": None, "inputs": {"body": t}, "annotation": x, "annotation_agent": "ann", "status": status}
+        for t, x, status in [*((*row, "Validated") for row in ROWS), ("new", "other", "Discarded")]
+    ),
+    "choices_and_binary.jsonl": records(
+        lambda t, x: {"text": t, "answer": "accept", **({"label": x} if x == "other" else {"accept": [x]})}
+    ),
     "nlu.yml": samples.as_rasa([[text.replace("card", "[card](item)"), label] for text, label in ROWS]),
     "rasa.json": json.dumps(
         {"rasa_nlu_data": {"common_examples": [{"text": t, "intent": x, "entities": []} for t, x in ROWS]}}
@@ -132,7 +139,44 @@ def task(text, spans, view, answer="accept"):
     }
 
 
+def across(spans):
+    return {key: [getattr(span, key) for span in spans] for key in ("start", "end", "label")}
+
+
 SPANS = {
+    "sequence.parquet": (as_parquet([{"text": t, "entities": across(s)} for t, s in PAIRS], {}), {}),
+    "fine.parquet": (
+        as_parquet(
+            [{"tokens": one["tokens"], "fine": one["ner_tags"]} for one in TAG_NUMBERS],
+            {"fine": {"feature": class_label(*TAGS), "_type": "List"}},
+        ),
+        {},
+    ),
+    "argilla_1.jsonl": (
+        as_json_lines({"text": t, "q": [response(across(s))], "q-suggestion": None} for t, s in PAIRS),
+        {},
+    ),
+    "groups.jsonl": (
+        as_json_lines({"text": t, "spans": {"sc": [x._asdict() for x in s]}} for t, s in PAIRS),
+        {},
+    ),
+    "groups.json": (
+        json.dumps([[t, {"spans": {"sc": [[*x[1:3], x.label] for x in s]}}] for t, s in PAIRS]),
+        {},
+    ),
+    "review.jsonl": (as_json_lines(task(t, s, "review") | {"view_id": "ner_manual"} for t, s in PAIRS), {}),
+    "blocks.jsonl": (
+        as_json_lines(task(t, s, "blocks") | {"accept": ["urgent"]} for t, s in PAIRS),
+        {"task": "extraction"},
+    ),
+    "merged.jsonl": (
+        as_json_lines(
+            (one := task(t, s, "ner"))
+            | {"spans": [*one["spans"], {"start": 0, "end": 1, "label": "per", "answer": "reject"}]}
+            for t, s in PAIRS
+        ),
+        {},
+    ),
     "ud.txt": (samples.as_conllu(DOCUMENTS), {}),
     "middle.iob2": (conll(lambda n, word, tag: f"{n}\t{word}\t{tag}\t-\tann"), {}),
     "nested.tsv": (conll(lambda n, word, tag: f"{n}\t{word}\t{tag}\tB-x"), {"label": "column_3"}),
@@ -297,7 +341,7 @@ def test_rasa_entities_and_intents_that_yaml_would_change(tmp_path):
 
 def test_arff_with_gaps_escapes_sparse_rows_and_several_labels(tmp_path):
     header = "@attribute a {0,1}\n@attribute b {0,1}\n@attribute 'the size' real\n@attribute c {7,'it\\'s'}\n"
-    rows = "@data\n1,0,?,'it\\'s' % a remark\n{1 1, 2 2.5}\n"
+    rows = "@data\n1,0,?,'it\\047s' % a remark\n{1 1, 2 2.5}\n"
     corpus = read(tmp_path, "a.arff", f"@relation 'music: -C 2'\n{header}{rows}")
     assert (contents(corpus.inputs), corpus.targets.tolist()) == (
         [[None, "it's"], [2.5, "7"]],

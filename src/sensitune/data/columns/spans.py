@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import zip_longest
 from numbers import Integral
 from typing import Any
 from unicodedata import combining, is_normalized, normalize
@@ -30,13 +31,33 @@ def is_annotation(cell: Any) -> bool:
 
 def span_targets(table: Table, name: str, texts: list[str]) -> list[Any]:
     targets: list[Any] = []
-    cells = _in_characters(table.columns[name], texts, expect_utf16=table.utf16)
+    cells = [_listed_spans(cell) if isinstance(cell, dict) else cell for cell in table.columns[name]]
+    cells = _in_characters(cells, texts, expect_utf16=table.utf16)
     for row, (cell, text) in enumerate(zip(cells, texts, strict=True)):
         try:
             targets.append(None if cell is None or cell == "" else _in_order(_spans(cell, text)))
         except InputError as fault:
             raise InputError(f"{table.where(row)}: {fault}") from None
     return targets
+
+
+def _listed_spans(cell: dict[Any, Any]) -> Any:
+    """Return the spans of an object that holds spans and not field values. Any other is returned as it is."""
+    if not cell or not all(isinstance(member, list) for member in cell.values()):
+        return cell
+    # Hugging Face stores a sequence of objects as an object of lists.
+    across = [dict(zip(cell, values, strict=True)) for values in zip_longest(*cell.values())]
+    # spaCy keeps spans in named groups, and trains on "sc".
+    grouped = cell.get("sc") or [item for group in cell.values() for item in group]
+    if list(cell) == ["entities"]:
+        return grouped
+    return next((spans for spans in (across, grouped) if spans and all(map(_has_offsets, spans))), cell)
+
+
+def _has_offsets(written: Any) -> bool:
+    item = _as_object(written)
+    whole = type(_first(item, _START_KEYS)) is type(_first(item, _END_KEYS)) is int
+    return whole and _first(item, _LABEL_KEYS) is not None
 
 
 def _in_characters(cells: list[Any], texts: list[str], *, expect_utf16: bool) -> list[Any]:
@@ -120,9 +141,6 @@ def _in_order(spans: list[Span]) -> tuple[Span, ...]:
 
 def _spans(cell: Any, text: str) -> list[Span]:
     if isinstance(cell, dict):
-        # spaCy's training examples wrap their spans.
-        if list(cell) == ["entities"] and isinstance(cell["entities"], list):
-            return _spans(cell["entities"], text)
         return list(_values(cell, None))
     if not isinstance(cell, list | tuple):
         raise InputError(f"{quoted(cell)} is neither a list of spans nor an object of values. {_SHAPES}")

@@ -19,7 +19,8 @@ _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(?:\{{(.*)\}}|(\w++)).*")
 # A value, or any character that can be no part of one.
 _VALUE = re.compile(rf"""({_QUOTED}|[^\s,'"%{{}}][^\s,%{{}}]*+)|%.*|([^\s,])""")
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2})|(.))")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 # MEKA's relations say how many of the first attributes, or of the last, are labels.
 _LABEL_COUNT = re.compile(r"-C (-?[1-9][0-9]{0,4})")
 
@@ -101,7 +102,10 @@ def _values(text: str, where: str) -> list[str]:
 def _unquoted(value: str) -> str:
     if value[0] not in "'\"":
         return value
-    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), value[1:-1])
+    return _ESCAPE.sub(
+        lambda escape: chr(int(escape[1], 8)) if escape[1] else _ESCAPES.get(escape[2], escape[2]),
+        value[1:-1],
+    )
 
 
 def _label(names: list[str], count: re.Match[str] | None) -> str:

@@ -10,6 +10,7 @@ from sensitune.data import limits
 from sensitune.data.columns.cells import (
     cell_text,
     dictionaries,
+    is_empty,
     is_nested,
     parsed_cell,
     sample,
@@ -53,10 +54,9 @@ def from_export(table: Table, request: Request) -> Table:
     ):
         return _from_argilla(table)
     if {"annotation", "annotation_agent", "text"} <= columns.keys():
-        # Argilla 1's records have a model's prediction beside the annotation.
-        return replace(table, text="text", label="annotation")
+        return _from_argilla_records(table)
     if _is_prodigy(table):
-        return replace(table, text="text") if request.predicting else _from_prodigy(table)
+        return replace(table, text="text") if request.predicting else _from_prodigy(table, request)
     if any(dictionaries(cell) for cell in columns.get("paragraphs", ())[:20]) and "text" not in columns:
         table = from_spacy(table)
     elif {"text", "intent", "entities"} <= columns.keys() and not request.options.label:
@@ -112,7 +112,7 @@ def _with_answers(table: Table, answers: list[Answers]) -> Table:
 
 def _unpacked(table: Table, name: str) -> Table:
     """Return a table of the objects in one column, with the records' ids."""
-    records = [cell if isinstance(cell, dict) else {} for cell in table.columns[name]]
+    records = [cell if isinstance(cell, dict) else {} for cell in with_lists_parsed(table.columns[name])]
     columns = records_table(records, table.places, table.source, table.place_kind).columns
     return replace(
         table, columns={key: table.columns[key] for key in {"id"} & table.columns.keys()} | columns
@@ -258,6 +258,19 @@ def _from_argilla(table: Table) -> Table:
     return table
 
 
+def _from_argilla_records(table: Table) -> Table:
+    """Read the records of Argilla 1, which have a model's prediction beside the annotation."""
+    states = strings(table.columns.get("status", [""] * len(table)))
+    pairs = zip(table.columns["annotation"], states, strict=True)
+    annotations = [None if state in ("Discarded", "Edited") else cell for cell, state in pairs]
+    # A record of several fields has them in "inputs", and no text.
+    if "inputs" in table.columns and is_empty(table.columns["text"]):
+        table = _unpacked(table, "inputs")
+    else:
+        table.text = "text"
+    return replace(table, columns=table.columns | {"annotation": annotations}, label="annotation")
+
+
 def _argilla_responses(values: Any, states: Any) -> list[dict[str, Any]]:
     if not isinstance(values, list):
         return []
@@ -276,7 +289,7 @@ def _is_prodigy(table: Table) -> bool:
     return marked and "text" in table.columns and bool(answers) and (hashed or answers <= _PRODIGY_ANSWERS)
 
 
-def _from_prodigy(table: Table) -> Table:
+def _from_prodigy(table: Table, request: Request) -> Table:
     """Merge the tasks about each input into one row. Tasks that settle nothing leave it unlabelled."""
     columns, answers, nothing = table.columns, _prodigy_answers(table), [None] * len(table)
     if odd := [row for row, answer in enumerate(answers) if answer and answer not in _PRODIGY_ANSWERS]:
@@ -288,13 +301,22 @@ def _from_prodigy(table: Table) -> Table:
     for row, key in enumerate(hashes):
         inputs[(key, texts[row]) if key else row].append(row)
     accepted = [[row for row in rows if answers[row] == "accept"] for rows in inputs.values()]
-    views, offered = strings(columns.get("_view_id", nothing)), strings(columns.get("label", nothing))
+    offered, chosen = strings(columns.get("label", nothing)), columns.get("accept", nothing)
+    # A reviewed task keeps its first interface in "view_id".
+    pairs = zip(*(strings(columns.get(key, nothing)) for key in ("view_id", "_view_id")), strict=True)
+    views = [first or last for first, last in pairs]
     result = replace(table.take([rows[0] for rows in inputs.values()]), text="text", label="label")
     # In a task of classification, spans only highlight the words that a pattern matched.
-    if "accept" in columns:
-        result.columns["label"] = [columns["accept"][rows[-1]] or [] if rows else None for rows in accepted]
+    wants_spans = request.task == "extraction" or request.options.label == "spans"
+    if any(chosen) and not wants_spans:
+        # A data set may hold binary tasks among the choices.
+        lists = [
+            own or ([label] if label and own is None else [])
+            for own, label in zip(chosen, offered, strict=True)
+        ]
+        result.columns["label"] = [lists[rows[-1]] if rows else None for rows in accepted]
         _note_repeats(result, sum(len(rows) > 1 for rows in accepted))
-    elif any(offered) and _PRODIGY_SPAN_VIEWS.isdisjoint(views):
+    elif any(offered) and not wants_spans and _PRODIGY_SPAN_VIEWS.isdisjoint(views):
         verdicts = [
             {
                 offered[row]: answers[row] == "accept"
@@ -305,13 +327,17 @@ def _from_prodigy(table: Table) -> Table:
         ]
         result.columns["label"] = _prodigy_labels(result, verdicts, set(offered) - {""})
     else:
-        spans = columns.get("spans", nothing)
+        # Where binary tasks were merged, each span has its own answer.
+        spans = [
+            [span for span in dictionaries(cell) if span.get("answer", "accept") == "accept"]
+            for cell in columns.get("spans", nothing)
+        ]
         # A binary task asks about one span. A manual task holds them all, and replaces what came before.
-        single = all(len(dictionaries(cell)) == 1 for cell in spans) and len(inputs) < len(table)
+        single = all(len(cell) == 1 for cell in spans) and len(inputs) < len(table)
         binary = [view in ("ner", "spans") or (single and not view) for view in views]
         kept = [[row for row in rows if binary[row] or row == rows[-1]] for rows in accepted]
         result.columns["spans"] = [
-            [span for row in rows for span in dictionaries(spans[row])] if rows else None for rows in kept
+            [span for row in rows for span in spans[row]] if rows else None for rows in kept
         ]
         result.label, result.task = "spans", "extraction"
         if any(binary):

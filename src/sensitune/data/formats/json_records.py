@@ -112,10 +112,9 @@ def _as_object(record: Any, table: Table, row: int) -> dict[str, Any]:
         return {"text": record}
     if isinstance(record, list) and len(record) == 2 and isinstance(record[0], str):
         # spaCy's training examples.
-        if isinstance(record[1], dict) and not {"cats", "entities"}.isdisjoint(record[1]):
-            return {"text": record[0]} | {
-                key: record[1][key] for key in ("cats", "entities") if key in record[1]
-            }
+        keys = record[1].keys() & {"cats", "entities", "spans"} if isinstance(record[1], dict) else set()
+        if keys:
+            return {"text": record[0]} | {key: record[1][key] for key in sorted(keys)}
         return {"text": record[0], "label": record[1]}
     raise InputError(
         f"{table.where(row)} holds {quoted(record)}, not an object. "

@@ -62,7 +62,9 @@ def from_tokens(table: Table, request: Request) -> Table:
 
 
 def _tag_column(table: Table, all_tokens: list[Any], request: Request) -> str | None:
-    for name in table.find_all(*([request.options.label] if request.options.label else _TAG_NAMES)):
+    declared = [name for name, tags in table.class_names.items() if "O" in tags]
+    given = request.options.label
+    for name in table.find_all(given) if given else table.find_all(*_TAG_NAMES, *declared):
         cells = with_lists_parsed(table.columns[name])
         pairs = [(tags, tokens) for tags, tokens in zip(cells, all_tokens, strict=True) if tags is not None]
         fitting = sum(isinstance(tags, list) and len(tags) == len(tokens) for tags, tokens in pairs)
