@@ -37,6 +37,7 @@ TARGETS = {
         *("texts.jsonl", "texts.json", "spans.jsonl", "fields.jsonl", "tokens.jsonl", "doccano.jsonl"),
         *("prodigy.jsonl", "binary.jsonl", "studio_spans.json", "studio_choices.json", "studio_flat.json"),
         *("studio.csv", "argilla.jsonl", "argilla_flat.jsonl", "spacy.json"),
+        *("argilla_records.jsonl", "groups.jsonl", "sequence.jsonl"),
     ],
     "conll": ["tokens.conll", "tokens.conllu"],
     "fasttext": ["fasttext.txt", "quoted.txt"],

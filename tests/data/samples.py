@@ -312,6 +312,23 @@ def sample_files():
             {"text": text, "status": "completed", "team.responses": [label], "team.suggestion": "other"}
             for text, label in rows
         ),
+        "argilla_records.jsonl": as_json_lines(
+            {
+                "text": None,
+                "inputs": {"body": t},
+                "annotation": x,
+                "annotation_agent": "a",
+                "status": "Validated",
+            }
+            for t, x in rows
+        ),
+        "groups.jsonl": as_json_lines(
+            {"text": t, "spans": {"sc": [x._asdict() for x in s]}} for t, s in pairs
+        ),
+        "sequence.jsonl": as_json_lines(
+            {"text": t, "entities": {key: [getattr(x, key) for x in s] for key in ("start", "end", "label")}}
+            for t, s in pairs
+        ),
         "binary.jsonl": as_json_lines(
             {"text": text, "label": x, "answer": "accept" if x == label else "reject", "_input_hash": n}
             for n, (text, label) in enumerate(rows)
