@@ -39,9 +39,11 @@ def learner_of(study: Study, cache: Path) -> Learner:
     return study.plans[0].family.bind(whole)
 
 
-def run_on(study: Study, train: Corpus, cache: Path, folder: Path, analysis: Any = "try") -> Any:
+def run_on(
+    study: Study, train: Corpus, cache: Path, folder: Path, analysis: Any = "try", tested: bool = True
+) -> Any:
     """Make a run on other training data, which starts with the vectors in `cache`."""
-    own = Study.prepare(analysis, study.config, train, study.data.test)
+    own = Study.prepare(analysis, study.config, train, study.data.test if tested else None)
     with claim(folder, own.data.read_fingerprints):
         if (cache / "fits").exists():
             shutil.copytree(cache / "fits", folder / "fits")

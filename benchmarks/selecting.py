@@ -40,6 +40,19 @@ MOST_ROWS, ROUNDS = 12_000, 4
 COLUMNS = ["start", "random", "2x random", "3x random", "margin", "select", "4 rounds"]
 
 
+def chosen_rows(
+    study: Study, learner: Learner, labelled: np.ndarray, pool: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pool's most uncertain rows, and those that the model picks in `select`."""
+    data, params = study.data, study.plans[0].family.default_params()
+    predictions = learner.fit(labelled, params, None).predict(pool)
+    counts = data.task.label_counts(data.train_gold.truth.values[labelled], len(data.train_labels))
+    uncertainty = data.task.uncertainty(predictions, params, counts)
+    vectors = model_vectors(data.task, predictions, learner.vectors(pool))
+    chosen = choose(uncertainty, vectors, take_inputs(data.train.inputs, pool), data.train.layout, count)
+    return pool[np.argsort(-uncertainty, kind="stable")[:count]], pool[chosen]
+
+
 def one_draw(study: Study, learner: Learner, cache: Path, seed: int, rounds: bool) -> dict[str, float]:
     data, params = study.data, study.plans[0].family.default_params()
     order = np.random.default_rng(seed).permutation(len(data.train))
@@ -54,17 +67,8 @@ def one_draw(study: Study, learner: Learner, cache: Path, seed: int, rounds: boo
     def batches(labelled: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, bool]:
         """Return the most uncertain rows, those that `select` picks, and whether it let the model choose."""
         pool = order[~np.isin(order, labelled)]
-        predictions = learner.fit(labelled, params, None).predict(pool)
-        counts = data.task.label_counts(data.train_gold.truth.values[labelled], len(data.train_labels))
-        uncertainty = data.task.uncertainty(predictions, params, counts)
-        plain = pool[np.argsort(-uncertainty, kind="stable")[:count]]
-        if not model_chooses(labelled):
-            return plain, pool[:count], False
-        vectors, inputs = (
-            model_vectors(data.task, predictions, learner.vectors(pool)),
-            take_inputs(data.train.inputs, pool),
-        )
-        return plain, pool[choose(uncertainty, vectors, inputs, data.train.layout, count)], True
+        plain, chosen = chosen_rows(study, learner, labelled, pool, count)
+        return (plain, chosen, True) if model_chooses(labelled) else (plain, pool[:count], False)
 
     def model_chooses(labelled: np.ndarray) -> bool:
         with tempfile.TemporaryDirectory() as folder:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sensitune.api.score_interval import score_interval as score_interval
     from sensitune.api.selection import select as select
     from sensitune.api.stored_runs import compare as compare
+    from sensitune.api.stored_runs import plan as plan
     from sensitune.api.stored_runs import recompute as recompute
     from sensitune.core.errors import InputError as InputError
     from sensitune.core.errors import SensituneError as SensituneError
@@ -49,6 +50,7 @@ _HOMES = {
     "load": "api.result",
     "load_model": "api.model",
     "multiplied_range": "core.ranges",
+    "plan": "api.stored_runs",
     "recompute": "api.stored_runs",
     "review": "api.review",
     "score_interval": "api.score_interval",

@@ -3,14 +3,13 @@
 import shutil
 import tempfile
 import weakref
-from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
-from sensitune.api.publishing import publish_run
+from sensitune.api.publishing import progress_bar, publish_run
 from sensitune.api.result import Result, require_nothing_dropped
 from sensitune.core.errors import InputError
 from sensitune.core.types import TaskType
@@ -143,24 +142,21 @@ def execute(study: Study, out: str | Path | None, progress: bool) -> Result:
     findings = [*data.findings(), *check(data.source, data.given_test, data.copies)]
     findings += [finding for plan in study.plans for finding in plan.family.findings]
     with (
-        _progress_bar() if progress else nullcontext() as bar,
+        progress_bar(progress) as bar,
         claim(scratch.path if scratch else Path(out or ""), data.read_fingerprints) as folder,
     ):
         require_nothing_dropped(folder, study.searches, study.draws_curve)
         run, best_params = run_study(study, folder, findings, bar)
         summary = summarise(run, study.scoring)
+        if study.config.dataset.budget:
+            from sensitune.labelling.plan import add_plan
+
+            add_plan(summary, run, study.scoring, jobs=study.config.jobs, progress=bar)
         if scratch:
             run.write_data(folder)
         else:
             publish_run(folder, run, summary)
     return Result(summary, run, run.model_files(), trust=True, best_params=best_params, scratch=scratch)
-
-
-def _progress_bar() -> Any:
-    # Imported here because it loads numba and rich, which take longer than a small study.
-    from sensitune.report.progress import ProgressBar
-
-    return ProgressBar()
 
 
 class _Scratch:

@@ -1,7 +1,9 @@
 """Publishes a run or its report: renders the files that people read, and swaps them into the folder."""
 
 import json
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
@@ -28,6 +30,15 @@ def publish_report(folder: Path, summary: Summary, model: ModelFiles | None = No
         if model is not None:
             model.write(stage / "model")
         _write_report(stage, summary)
+
+
+def progress_bar(shown: bool) -> AbstractContextManager[Any]:
+    if not shown:
+        return nullcontext()
+    # Imported here because it loads numba and rich, which take longer than a small study.
+    from sensitune.report.progress import ProgressBar
+
+    return ProgressBar()
 
 
 def summary_text(summary: object) -> str:

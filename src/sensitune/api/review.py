@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from sensitune.api.publishing import progress_bar
 from sensitune.api.result import Result, load
-from sensitune.api.rows_to_label import RowsToLabel, check_request, progress_bar
+from sensitune.api.rows_to_label import RowsToLabel, check_request
 from sensitune.core.errors import InputError
 from sensitune.data.export import Columns, corpus_columns
 from sensitune.data.table import CHANCE_WRONG, CHANGE, SUGGESTED

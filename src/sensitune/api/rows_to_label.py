@@ -1,6 +1,5 @@
 """What `select` and `review` share: the list of rows that they return, and the checks of their options."""
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -47,11 +46,3 @@ def check_request(count: Any, out: str | Path | None) -> None:
         raise InputError(f"count (--count) cannot be {count!r}. Choose a number of rows, at least 1.")
     if out is not None:
         require_new_file(Path(out))
-
-
-def progress_bar(shown: bool) -> AbstractContextManager[Any]:
-    if not shown:
-        return nullcontext()
-    from sensitune.report.progress import ProgressBar
-
-    return ProgressBar()

@@ -6,8 +6,9 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from sensitune.api.publishing import progress_bar
 from sensitune.api.result import Result, load
-from sensitune.api.rows_to_label import RowsToLabel, check_request, progress_bar
+from sensitune.api.rows_to_label import RowsToLabel, check_request
 from sensitune.core.errors import InputError
 from sensitune.core.summary import Finding
 from sensitune.data.corpus import ReadOptions

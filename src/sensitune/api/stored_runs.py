@@ -1,13 +1,17 @@
-"""Recomputes and compares finished runs, with no refit."""
+"""Recomputes, plans from and compares finished runs."""
 
+import copy
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sensitune.api.publishing import publish_report
+from sensitune.api.publishing import progress_bar, publish_report
 from sensitune.api.result import Result, stored_model
 from sensitune.core.errors import InputError
-from sensitune.core.summary import Comparison
+from sensitune.core.summary import Comparison, Summary
+from sensitune.models.family import Progress
 from sensitune.storage.run_dir import claim, read_published, require_run, unfinished
 from sensitune.storage.snapshot import Snapshot, read_manifest
 from sensitune.study.compare_runs import compare_runs
@@ -25,6 +29,7 @@ OF_STATISTICS = (
     "add",
     "target",
     "label_cost",
+    "budget",
     "currency",
     "worthwhile",
     "examples",
@@ -36,8 +41,59 @@ def recompute(run: str | Path, *, out: str | Path | None = None, **changes: Any)
 
     The summary, the report and the CSV files are written to `out`, or else replace those of the run.
     """
+    return _republish(run, out, partial(_summary, changes=changes))
+
+
+def plan(
+    run: str | Path | Result,
+    *,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    progress: bool = False,
+    **changes: Any,
+) -> Result:
+    """Rank the ways to a better model. Returns the run's result with `actions`, the recommendation first.
+
+    It takes `budget`, `label_cost`, `currency` and `target`, and whatever else `recompute` does. The plan
+    leads a new report, which is written to `out` or, if the run is given as a folder, replaces the one there.
+    """
+    with progress_bar(progress) as bar:
+        planned = partial(_summary, changes=changes, plans=True, jobs=jobs, progress=bar)
+        if not isinstance(run, Result):
+            return _republish(run, out, planned)
+        result = copy.copy(run)
+        # A copy drops the temporary folder that holds the fits, as a pickle does.
+        vars(result).update(vars(run), summary=planned(run.snapshot()))
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def _summary(
+    run: Snapshot,
+    changes: dict[str, Any],
+    plans: bool = False,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Summary:
     for name in changes.keys() - OF_STATISTICS:
         raise InputError(f"{name} cannot change without new fits. What can: {', '.join(OF_STATISTICS)}.")
+    scoring, fits = stored_scoring(run, changes), run.manifest["fits"]
+    summary = summarise(run, scoring)
+    summary["fits"] = {**fits, "run": 0, "reused": fits["run"] + fits["reused"] - fits["failed"]}
+    if plans and not ("dataset" in summary and summary["dataset"]["band"]):
+        raise InputError(
+            f"{run.folder} has no forecast, which a plan needs. Make one with `sensitune run` and the same "
+            "--out, which reuses the fits that are there."
+        )
+    if plans or scoring.questions.budget:
+        from sensitune.labelling.plan import add_plan
+
+        add_plan(summary, run, scoring, jobs=jobs, progress=progress)
+    return summary
+
+
+def _republish(run: str | Path, out: str | Path | None, summary_of: Callable[[Snapshot], Summary]) -> Result:
     folder = require_run(run)
     in_place = out is None or Path(out).resolve() == folder.resolve()
     with ExitStack() as locks:
@@ -47,9 +103,8 @@ def recompute(run: str | Path, *, out: str | Path | None = None, **changes: Any)
         manifest, model = read_published(folder, lambda _: (read_manifest(folder), stored_model(folder)))
         if manifest is None:
             raise unfinished(folder)
-        stored, fits = Snapshot(folder, manifest), manifest["fits"]
-        summary = summarise(stored, stored_scoring(stored, changes))
-        summary["fits"] = {**fits, "run": 0, "reused": fits["run"] + fits["reused"] - fits["failed"]}
+        stored = Snapshot(folder, manifest)
+        summary = summary_of(stored)
         if out is not None and not in_place:
             folder = locks.enter_context(claim(out, stored.data.read_fingerprints))
             if read_manifest(folder) is not None:

@@ -60,6 +60,7 @@ def analyse(
     add: o.Add = None,
     target: o.Target = None,
     label_cost: o.LabelCost = None,
+    budget: o.Budget = None,
     currency: o.Currency = None,
     worthwhile: o.Worthwhile = None,
     metric: o.Metric = None,

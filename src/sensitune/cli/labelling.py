@@ -1,4 +1,4 @@
-"""The commands that hand out work to labellers: `select` and `review`."""
+"""The commands of a labelling round: `plan`, `select` and `review`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sensitune.cli import options as o
-from sensitune.cli.output import emit, note
+from sensitune.cli.output import console, emit, note
 
 Count = Annotated[int, typer.Option(metavar="N", help="How many rows to write.")]
 NewFile = Annotated[
@@ -15,6 +15,43 @@ NewFile = Annotated[
         metavar="FILE", help="A new .csv, .xlsx, .jsonl or .parquet file, or .json for Label Studio."
     ),
 ]
+
+
+def plan(
+    run: o.Run,
+    budget: o.Budget = None,
+    label_cost: o.LabelCost = None,
+    currency: o.Currency = None,
+    target: o.Target = None,
+    worthwhile: o.Worthwhile = None,
+    metric: o.Metric = None,
+    out: o.ReportFolder = None,
+    as_json: o.AsJson = False,
+    jobs: o.Jobs = None,
+) -> None:
+    """Rank the ways to a better model by their gain for a budget, and recommend one."""
+    from sensitune.api import stored_runs
+    from sensitune.api.publishing import summary_text
+    from sensitune.report.terminal import print_plan
+    from sensitune.storage.run_dir import REPORT_FILE
+
+    summary = stored_runs.plan(
+        run,
+        budget=budget,
+        label_cost=label_cost,
+        currency=currency,
+        target=target,
+        worthwhile=worthwhile,
+        metric=metric,
+        out=out,
+        jobs=jobs,
+        progress=True,
+    ).summary
+    if as_json:
+        emit(summary_text(summary))
+    else:
+        print_plan(summary, console())
+    note(f"Report: {(out or run) / REPORT_FILE}")
 
 
 def select(

@@ -25,6 +25,7 @@ for command in (
     stored_runs.report,
     stored_runs.compare,
     stored_runs.export,
+    labelling.plan,
     labelling.select,
     labelling.review,
     stored_runs.finalize,

@@ -22,6 +22,9 @@ def _option(panel: str, text: str, *names: str, value: str | None = None, defaul
 Train = Annotated[Path, typer.Argument(metavar="TRAIN", help="The labelled file or folder.")]
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder to write or to resume.")]
+ReportFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Write here, not over the run's report.")
+]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings in TOML. Options override them.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
 

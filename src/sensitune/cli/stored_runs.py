@@ -57,9 +57,7 @@ def predict(
 def report(
     context: typer.Context,
     run: o.Run,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write here, not over the run's report.")
-    ] = None,
+    out: o.ReportFolder = None,
     as_json: o.AsJson = False,
     metric: o.Metric = None,
     positive: o.Positive = None,

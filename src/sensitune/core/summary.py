@@ -368,6 +368,12 @@ class Action(TypedDict):
     # How many documents people must label or check, and what that costs.
     labels: int
     price: float | None
+    # switch_model: the family to switch to.
+    family: NotRequired[str]
+    # review_labels: how many of the labels to check should be wrong.
+    wrong: NotRequired[float]
+    # label_test_set: the width of the test score's interval afterwards, as a share of today's.
+    narrowing: NotRequired[float]
 
 
 class TargetChance(TypedDict):
@@ -376,7 +382,24 @@ class TargetChance(TypedDict):
     labels: int
     price: float | None
     random: float
-    selected: float | None
+    selected: float
+
+
+class Plan(TypedDict):
+    """What `actions` rest on."""
+
+    budget: float | None
+    # What the budget buys or, without one, the labels that the verdict is about.
+    labels: int
+    # Whether `select` would let the model choose, and whether that was tried on the user's labels.
+    chooses: bool
+    replayed: bool
+    # How many random labels a chosen one is worth.
+    worth: Estimate
+    # The families that suit the data, and that the run was not asked to try.
+    untried: list[str]
+    # With `--target`, from no more labels up.
+    chances: list[TargetChance]
 
 
 class PreviousRound(TypedDict):
@@ -420,6 +443,7 @@ class Summary(TypedDict):
     currency: NotRequired[str]
     # With `plan` or `--budget`, best first.
     actions: NotRequired[list[Action]]
+    plan: NotRequired[Plan]
     # With `--after`.
     previous: NotRequired[PreviousRound]
 

@@ -13,6 +13,8 @@ from sensitune.core.errors import SensituneError
 from sensitune.core.params import param_key
 from sensitune.core.trial import Candidate
 from sensitune.core.types import Params, Rows
+from sensitune.data.corpus import Corpus
+from sensitune.data.storing import fingerprint
 from sensitune.models.family import Progress, TrainingData
 from sensitune.models.registry import CUSTOM, family_class
 from sensitune.storage.fit_cache import FitCache, RunWorkspace, digest
@@ -44,11 +46,19 @@ def stored_study(run: Snapshot, jobs: int | None = None) -> Study:
 class Refitter:
     """Fits the saved model's family and params on parts of some training rows, and caches the predictions.
 
-    Its folds are positions in `rows`, which are positions in the training set.
+    Its folds are positions in `rows`, which are positions in the training set. `relabelled` is the
+    training set with other labels, to learn from in its place.
     """
 
-    def __init__(self, run: Snapshot, study: Study, rows: Rows, progress: Progress | None = None) -> None:
-        self.run, self.rows, self.progress = run, rows, progress
+    def __init__(
+        self,
+        run: Snapshot,
+        study: Study,
+        rows: Rows,
+        progress: Progress | None = None,
+        relabelled: Corpus | None = None,
+    ) -> None:
+        self.run, self.rows, self.progress, self.relabelled = run, rows, progress, relabelled
         self.params: Params = run.require_final()["params"]
         data = study.data
         kind = family_class(run.chosen["name"], data.task)
@@ -60,16 +70,21 @@ class Refitter:
     @cached_property
     def work(self) -> FitWork:
         data, rows = self.run.data, self.rows
-        part = TrainingData(
-            data.train.take(rows), data.train_labels, data.train_gold.truth.values[rows], None
+        gold = (
+            data.train_gold
+            if self.relabelled is None
+            else data.gold(self.relabelled, data.train_labels, data.train_rows)
         )
+        part = TrainingData(gold.corpus.take(rows), data.train_labels, gold.truth.values[rows], None)
         return replace(self._plan.bind(part), observe=Recorder(False, True, training_score_rows=1))
 
     def predictions(self, title: str, folds: Sequence[Fold]) -> list[Any]:
         """Train on each fold, and return its predictions of the fold's validation rows."""
         candidate = Candidate(self._plan.family.name, param_key(self.params), self.params, self.params)
         chains = [[FitSpec((0, number), candidate, *fold)] for number, fold in enumerate(folds)]
-        key = digest(self._plan.key, "refit", self.rows.tolist())
+        key = digest(
+            self._plan.key, "refit", self.rows.tolist(), self.relabelled and fingerprint(self.relabelled)
+        )
         with ExitStack() as held:
             folder = self.run.folder
             if not os.access(self.run.fits.folder, os.W_OK):

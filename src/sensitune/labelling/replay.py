@@ -57,14 +57,18 @@ class ChoosingDecision(NamedTuple):
 
 
 def judge_choosing(
-    run: Snapshot, *, jobs: int | None = None, progress: Progress | None = None
+    run: Snapshot,
+    multiples: Sequence[int] = (1,),
+    *,
+    jobs: int | None = None,
+    progress: Progress | None = None,
 ) -> ChoosingDecision:
     """Decide between choosing and drawing at random.
 
     Choosing wrongly costs little and forgoing it can cost most of a budget, so where the model has a measure
     of uncertainty it gets the benefit of the doubt. In regression it has none, and must prove its worth.
     """
-    found, has_doubts = replay(run, jobs=jobs, progress=progress), run.data.task.has_labels
+    found, has_doubts = replay(run, multiples, jobs=jobs, progress=progress), run.data.task.has_labels
     if found is None:
         why = "there are too few labels" if can_refit(run) else "the model is your own"
         return ChoosingDecision(

@@ -42,7 +42,8 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
         if ahead["size"] != doubled["size"]:
             sentences.append(_outlook(doubled, curve, words))
         sentences.append(_measured(curve, words))
-    if curve["target"]:
+    # A plan gives the chance of the target instead.
+    if curve["target"] and "plan" not in summary:
         sentences.append(_target(curve["target"], curve, words))
     sentences.append(_labels_to_collect(summary, words))
     return [sentence for sentence in sentences if sentence]

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 
 from sensitune.core.summary import Estimate, Summary
-from sensitune.report import automation_advice, condition_advice, data_advice, family_advice, search_advice
+from sensitune.report import (
+    automation_advice,
+    condition_advice,
+    data_advice,
+    family_advice,
+    plan_advice,
+    search_advice,
+)
 from sensitune.report.queries import held_out_score
 from sensitune.report.wording import PERCENTAGES, UNIT_SCORES, Wording, capital, confidence_level
 
@@ -20,6 +27,8 @@ class Decision:
 def decisions(summary: Summary) -> list[Decision]:
     words = Wording.of(summary)
     found = []
+    if "actions" in summary:
+        found.append(recommendation(summary, words))
     if both := condition_advice.both_scores(summary, words):
         rest = "The answers below are for the test set as it is."
         found.append(Decision("Will the score hold in use?", both[0], [*both[1:], rest]))
@@ -46,6 +55,12 @@ def decisions(summary: Summary) -> list[Decision]:
     if unchecked := automation_advice.sentences(summary, words):
         found.append(Decision("What needs no check?", unchecked[0], unchecked[1:]))
     return found
+
+
+def recommendation(summary: Summary, words: Wording) -> Decision:
+    return Decision(
+        plan_advice.QUESTION, plan_advice.answer(summary, words), plan_advice.reasons(summary, words)
+    )
 
 
 def interval_note(confidence: float) -> str:

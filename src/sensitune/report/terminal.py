@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sensitune.core.summary import Comparison, Finding, Summary
-from sensitune.report import automation_advice
+from sensitune.report import automation_advice, condition_advice, plan_advice
 from sensitune.report.listings import (
     Listing,
     candidates,
@@ -19,7 +19,7 @@ from sensitune.report.listings import (
     outlook,
 )
 from sensitune.report.queries import by_severity, warnings_and_errors
-from sensitune.report.sentences import decisions, interval_note
+from sensitune.report.sentences import Decision, decisions, interval_note, recommendation
 from sensitune.report.wording import Wording, params_text, plain
 
 _CANDIDATES = 5
@@ -32,10 +32,8 @@ def print_summary(summary: Summary, console: Console) -> None:
     """Print the answers, the main tables and the warnings."""
     words = Wording.of(summary)
     for decision in decisions(summary):
-        console.print()
-        _print_wrapped(console, decision.answer, style="bold")
-        for reason in decision.reasons:
-            _print_wrapped(console, reason, indent=2)
+        _print_decision(console, decision)
+    _print_plan_tables(console, summary, words)
     _print_table(console, families(summary, words).without_asides(f"Test {words.metric}"))
     if curve := summary.get("dataset"):
         _print_table(console, outlook(curve, words))
@@ -52,6 +50,30 @@ def print_summary(summary: Summary, console: Console) -> None:
     console.print()
     _print_wrapped(console, interval_note(summary["confidence"]), style="dim")
     print_findings(warnings_and_errors(summary), console)
+
+
+def print_plan(summary: Summary, console: Console) -> None:
+    """Print the recommendation and the levers alone, with what qualifies them."""
+    words = Wording.of(summary)
+    _print_decision(console, recommendation(summary, words))
+    for sentence in condition_advice.both_scores(summary, words):
+        _print_wrapped(console, sentence, indent=2)
+    _print_plan_tables(console, summary, words)
+    console.print()
+    _print_wrapped(console, interval_note(summary["confidence"]), style="dim")
+    print_findings(warnings_and_errors(summary), console)
+
+
+def _print_decision(console: Console, decision: Decision) -> None:
+    console.print()
+    _print_wrapped(console, decision.answer, style="bold")
+    for reason in decision.reasons:
+        _print_wrapped(console, reason, indent=2)
+
+
+def _print_plan_tables(console: Console, summary: Summary, words: Wording) -> None:
+    _print_table(console, plan_advice.levers(summary, words))
+    _print_table(console, plan_advice.chances(summary, words))
 
 
 def print_findings(findings: Sequence[Finding], console: Console) -> None:

@@ -91,3 +91,9 @@ class Questions:
     worthwhile: float | None = None
     budget: float | None = None
     currency: str | None = None
+
+    @property
+    def affordable(self) -> int | None:
+        """The labels that the budget buys. Without their price, it counts labels."""
+        # 0.3 / 0.1 is just under 3.
+        return None if self.budget is None else int(round(self.budget / (self.label_cost or 1), 6))

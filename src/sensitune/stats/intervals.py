@@ -1,6 +1,7 @@
 """Turns resampled scores into confidence intervals."""
 
 import math
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
@@ -24,6 +25,17 @@ def enclosing(value: float, *ends: float) -> Estimate:
     if any(map(math.isnan, (value, *ends))):
         return {"value": finite(value), "low": None, "high": None}
     return {"value": finite(value), "low": finite(min((value, *ends))), "high": finite(max((value, *ends)))}
+
+
+def scaled(estimate: Estimate, factor: float) -> Estimate:
+    """Multiply an estimate. A negative factor swaps its ends."""
+    return enclosing(*factor * np.array([estimate["value"], estimate["low"], estimate["high"]], float))
+
+
+@cache
+def normal_scores(count: int) -> Array:
+    """Return evenly spaced quantiles of the standard normal distribution."""
+    return np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(count)])
 
 
 def student_quantile(probability: float, freedom: float) -> float:

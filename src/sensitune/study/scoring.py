@@ -42,6 +42,13 @@ def resolve_scoring(config: Config, truth: Truth, *, infer_positive: bool = True
     questions = Questions(
         asked.add, asked.target, asked.label_cost, asked.worthwhile, asked.budget, asked.currency
     )
+    if questions.affordable == 0:
+        raise InputError(
+            f"A budget of {asked.budget:g} buys no label at {asked.label_cost or 1:g} each. Give --budget "
+            "and --label-cost in the same currency."
+        )
+    # The verdict is about the labels that the user would buy.
+    questions = replace(questions, add=questions.add or questions.affordable)
     bound = bound_metric(truth, common)
     _require_in_range(questions.target, bound)
     _require_gain_in_range(questions.worthwhile, bound)

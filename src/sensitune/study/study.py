@@ -71,6 +71,11 @@ class Study:
                 "fit_params and early_stopping (--early-stopping) are for your own scikit-learn estimator. "
                 "Name one with --model, or leave them out."
             )
+        if config.dataset.budget and analysis not in ("run", "dataset"):
+            raise InputError(
+                f"A plan for a --budget needs the learning curve, which `{analysis}` does not draw. Use "
+                "`run`, or leave it out. To limit a search, use --time-budget or --max-fits."
+            )
         # A splitter's row numbers refer to the data as given, so nothing is held out of it.
         if cv is None or test is not None:
             data = with_test_set(data, config.seed)

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +11,7 @@ from sensitune.core.summary import Forecast
 from sensitune.core.types import Array
 from sensitune.stats.growth.points import NEARLY_FULL, CurvePoint, MeasuredCurve, nearest
 from sensitune.stats.inputs import Capacity
-from sensitune.stats.intervals import enclosing, resolution
+from sensitune.stats.intervals import enclosing, normal_scores, resolution
 
 EXPONENTS = np.linspace(-0.475, 1.975, 50)
 # Forecasts have been checked against real data up to this multiple of the labels owned.
@@ -132,7 +130,7 @@ class Forecaster:
         self._lines = lines[0]
         self._law = PowerLaw.fit(np.array([point.share for point in points]), lines, prior, midway)
         slopes, self._exponents = self._law.draw(random)
-        normal = _normal_scores(len(slopes))
+        normal = normal_scores(len(slopes))
         self._slopes = slopes * np.exp(
             (LAW_ERROR + MIDWAY_LAW_ERROR * midway**3) * random.permutation(normal)
         )
@@ -187,12 +185,6 @@ class Forecaster:
             "score": enclosing(score, *scores),
             "gain": enclosing(score - self.expected(1), *gains),
         }
-
-
-@cache
-def _normal_scores(count: int) -> Array:
-    """Return evenly spaced quantiles of the standard normal distribution."""
-    return np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(count)])
 
 
 def _training_variance(points: Sequence[CurvePoint]) -> float:
