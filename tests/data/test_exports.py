@@ -161,7 +161,9 @@ SPANS = {
         {},
     ),
     "groups.json": (
-        json.dumps([[t, {"spans": {"sc": [[*x[1:3], x.label] for x in s]}}] for t, s in PAIRS]),
+        json.dumps(
+            [[t, {"spans": {"sc": [[float(x.start), str(x.end), x.label] for x in s]}}] for t, s in PAIRS]
+        ),
         {},
     ),
     "review.jsonl": (as_json_lines(task(t, s, "review") | {"view_id": "ner_manual"} for t, s in PAIRS), {}),

@@ -56,8 +56,8 @@ def _listed_spans(cell: dict[Any, Any]) -> Any:
 
 def _has_offsets(written: Any) -> bool:
     item = _as_object(written)
-    whole = type(_first(item, _START_KEYS)) is type(_first(item, _END_KEYS)) is int
-    return whole and _first(item, _LABEL_KEYS) is not None
+    offsets = (cell_text(_first(item, keys)) for keys in (_START_KEYS, _END_KEYS))
+    return all(map(str.isdecimal, offsets)) and _first(item, _LABEL_KEYS) is not None
 
 
 def _in_characters(cells: list[Any], texts: list[str], *, expect_utf16: bool) -> list[Any]:
