@@ -1,8 +1,10 @@
 """The analyses as Python functions."""
 
+import os
 import shutil
 import tempfile
 import weakref
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
@@ -14,12 +16,14 @@ from sensitune.api.result import Result, require_nothing_dropped
 from sensitune.core.errors import InputError
 from sensitune.core.types import TaskType
 from sensitune.data.arrays import corpus_from_arrays, row_count
-from sensitune.data.checks import check
 from sensitune.data.corpus import Corpus, ReadOptions
 from sensitune.data.reading import apply_split, read_corpus, read_test
 from sensitune.models.registry import load_own_model
 from sensitune.storage.run_dir import claim
+from sensitune.storage.snapshot import Snapshot
 from sensitune.study.config import Config, read_config
+from sensitune.study.round_settings import carried_over
+from sensitune.study.rounds import next_round
 from sensitune.study.run import run_study
 from sensitune.study.splits import among_labelled
 from sensitune.study.study import Analysis, Study
@@ -95,16 +99,21 @@ def hyperparameter_sensitivity(
 
 
 def analyse(
-    train: str | Path,
+    train: str | Path | Sequence[str | Path],
     *,
     test: str | Path | None = None,
+    after: str | Path | Result | None = None,
     analysis: Analysis = "run",
     out: str | Path | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> Result:
-    """Run the command `run`, `tune`, `dataset` or `try` on files. Settings are named as in the TOML."""
-    return execute(study_of_files(analysis, train, test, make_config(settings)), out, progress)
+    """Run the command `run`, `tune`, `dataset` or `try` on files. Settings are named as in the TOML.
+
+    With `after`, a finished run, this is its next labelling round. `train` is then one or more files with
+    new or corrected labels, or a file with all the labels, and the run's settings carry over.
+    """
+    return execute(study_of_files(analysis, train, test, make_config(settings), after), out, progress)
 
 
 def make_config(options: dict[str, Any]) -> Config:
@@ -123,10 +132,30 @@ def _read_options(config: Config) -> ReadOptions:
     return ReadOptions(**given | {name: tuple(own) for name, own in given.items() if isinstance(own, list)})
 
 
-def study_of_files(analysis: Analysis, train: str | Path, test: str | Path | None, config: Config) -> Study:
+def study_of_files(
+    analysis: Analysis,
+    train: str | Path | Sequence[str | Path],
+    test: str | Path | None,
+    config: Config,
+    after: str | Path | Result | None = None,
+) -> Study:
     if analysis not in (known := get_args(Analysis.__value__)):
         raise InputError(f"analysis cannot be {analysis!r}. Choose one of: {', '.join(known)}.")
-    return Study.prepare(analysis, config, *read_files(train, test, config))
+    paths = [Path(path) for path in ([train] if isinstance(train, str | os.PathLike) else train)]
+    if not paths or (len(paths) > 1 and after is None):
+        raise InputError(
+            f"{len(paths)} files were given to learn from. Give one, or a folder of them. A test set goes "
+            "after --test, and several files of new labels need --after."
+        )
+    if after is None:
+        return Study.prepare(analysis, config, *read_files(paths[0], test, config))
+    run = after.snapshot() if isinstance(after, Result) else Snapshot.open(Path(after))
+    run.require_final()
+    run.fits.read_only = True
+    anew, config = config, carried_over(run, config, analysis)
+    options = _read_options(config), _read_options(anew)
+    corpus, tested, previous = next_round(run, paths, None if test is None else Path(test), *options)
+    return Study.prepare(analysis, config, corpus, tested, previous=previous)
 
 
 def execute(study: Study, out: str | Path | None, progress: bool) -> Result:
@@ -134,19 +163,28 @@ def execute(study: Study, out: str | Path | None, progress: bool) -> Result:
 
     Without `out` the fits live in a temporary folder, for as long as the result does.
     """
-    data = study.data
+    data, previous = study.data, study.previous
+    if previous and out is not None and Path(out).resolve().is_relative_to(previous.run.folder.resolve()):
+        raise InputError(
+            f"A round leaves the run before it as it is. Choose an --out outside {previous.run.folder}."
+        )
     if study.config.model is not None and (out is None or not Path(out).exists()):
         # A model that cannot take this data says so before a folder is made for it.
         _ = study.plans[-1].work
     scratch = _Scratch() if out is None else None
-    findings = [*data.findings(), *check(data.source, data.given_test, data.copies)]
-    findings += [finding for plan in study.plans for finding in plan.family.findings]
+    findings = study.findings()
     with (
         progress_bar(progress) as bar,
         claim(scratch.path if scratch else Path(out or ""), data.read_fingerprints) as folder,
     ):
         require_nothing_dropped(folder, study.searches, study.draws_curve)
+        if previous:
+            previous.run.copy_prepared(folder)
         run, best_params = run_study(study, folder, findings, bar)
+        if previous:
+            from sensitune.labelling.previous_round import previous_record
+
+            run.manifest["previous"] = previous_record(study, previous, bar)
         summary = summarise(run, study.scoring)
         if study.config.dataset.budget:
             from sensitune.labelling.plan import add_plan

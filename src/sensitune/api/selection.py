@@ -12,10 +12,13 @@ from sensitune.api.rows_to_label import RowsToLabel, check_request
 from sensitune.core.errors import InputError
 from sensitune.core.summary import Finding
 from sensitune.data.corpus import ReadOptions
+from sensitune.data.new_labels import document_keys
+from sensitune.data.table import SELECTED_BY
 from sensitune.data.wording import counted
 from sensitune.labelling.pool import pool_batches
 from sensitune.labelling.replay import ChoosingDecision, Replay, judge_choosing
 from sensitune.labelling.selection import Chooser, DrawnBatch, draw_batch
+from sensitune.storage.handed_out import note_handed_out
 from sensitune.study.splits import TEST_SHARE
 
 METHODS = ("auto", "model", "random")
@@ -85,6 +88,8 @@ def select(
     selection = Selection(batch.columns, batch.positions, message, used, verdict.replay, findings)
     if out is not None:
         selection.save(out)
+    keys = document_keys(batch.inputs, data.train.layout)
+    note_handed_out(stored.fits, keys, batch.columns[SELECTED_BY], batch.columns["split"])
     return selection
 
 

@@ -23,13 +23,14 @@ PURPOSES = {
     "tune": "Which settings are best, and which matter? A grid, random or adaptive search.",
     "try": "Score one set of settings under a --name and --note, to `compare` with others.",
 }
-NOT_SETTINGS = ("train", "test", "out", "config", "as_json", "param", "dry_run")
+NOT_SETTINGS = ("train", "test", "after", "out", "config", "as_json", "param", "dry_run")
 
 
 def analyse(
     context: typer.Context,
-    train: o.Train,
+    train: o.TrainFiles,
     test: o.Test = None,
+    after: o.After = None,
     out: o.Out = None,
     config: o.Config = None,
     as_json: o.AsJson = False,
@@ -85,11 +86,11 @@ def analyse(
     options = _config(config, o.given(context, *NOT_SETTINGS), param or [])
     from sensitune.api.analyses import study_of_files
 
-    study = study_of_files(cast(Any, context.info_name), train, test, options)
+    study = study_of_files(cast(Any, context.info_name), train, test, options, after)
     if dry_run:
         _print_estimate(study, as_json)
     else:
-        _execute(study, out or _default_folder(study, train), as_json)
+        _execute(study, out or _default_folder(study, train[0]), as_json)
 
 
 def demo(out: o.Out = None, as_json: o.AsJson = False, jobs: o.Jobs = None) -> None:

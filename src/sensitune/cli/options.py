@@ -20,6 +20,10 @@ def _option(panel: str, text: str, *names: str, value: str | None = None, defaul
 
 
 Train = Annotated[Path, typer.Argument(metavar="TRAIN", help="The labelled file or folder.")]
+TrainFiles = Annotated[
+    list[Path],
+    typer.Argument(metavar="TRAIN", help="The labelled file or folder. With --after, one or more."),
+]
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder to write or to resume.")]
 ReportFolder = Annotated[
@@ -29,6 +33,9 @@ Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings in T
 AsJson = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
 
 Test = Annotated[Path | None, _option(DATA, "The test set.", value="FILE", default="a held-out 20%")]
+After = Annotated[
+    Path | None, _option(DATA, "The last labelling round, to add these labels to.", value="RUN")
+]
 Label = Annotated[str | None, _option(DATA, "The column to predict.", value="COLUMN")]
 Text = Annotated[str | None, _option(DATA, "The column of text, to be used alone.", value="COLUMN")]
 Task = Annotated[

@@ -238,6 +238,8 @@ class DataSummary(TypedDict):
     held_out: bool
     # Rows of the training file that were left out, and are not in `train`, for copying the given test set.
     copies_of_test: NotRequired[int]
+    # Training rows that a model chose for labelling. Nothing is scored on them.
+    chosen: NotRequired[int]
     train_source: str | None
     test_source: str | None
     fingerprints: dict[str, str]
@@ -402,13 +404,48 @@ class Plan(TypedDict):
     chances: list[TargetChance]
 
 
+class AddedLabels(TypedDict):
+    """What a round changed in the labels."""
+
+    # New rows. `chosen` are among `train`, and `left_out` would leak the test set into training.
+    train: int
+    chosen: int
+    test: int
+    left_out: int
+    # Earlier rows with another label, and how many of those are tested.
+    corrected: int
+    corrected_test: int
+    # Earlier training rows that the master file no longer has.
+    removed: int
+
+
+class Round(TypedDict):
+    """A labelling round's sizes, and its score on its own test set."""
+
+    train: int
+    chosen: int
+    test: int
+    model: str
+    score: Estimate
+
+
 class PreviousRound(TypedDict):
     """The last round's forecast for the labels that were added since, and what came of them."""
 
+    # The name of its folder.
+    run: str
+    added: AddedLabels
+    # How many test rows the two rounds share. The five estimates are on those rows, with today's labels.
+    scored: int
+    # The last round's model, what it forecast for this round's, and this round's.
+    before: Estimate
     forecast: Estimate
     outcome: Estimate
-    # This round's model less the last one's, on the same test rows.
+    # `outcome` and `forecast`, less `before`.
     change: Estimate
+    expected_change: Estimate
+    # The first round first, and this one last.
+    rounds: list[Round]
 
 
 class Summary(TypedDict):

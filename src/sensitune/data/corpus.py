@@ -14,7 +14,7 @@ type ColumnKind = Literal["number", "category", "text"]
 # A list of texts, a data frame, an array, or a sparse matrix: one row per document.
 type Inputs = Any
 # The fields of a `Corpus`, beside its inputs, that hold a value for each document.
-ROW_ARRAYS = ("targets", "ids", "groups", "times", "weights", "split", "file_rows")
+ROW_ARRAYS = ("targets", "ids", "groups", "times", "weights", "split", "selected_by", "file_rows")
 
 
 @dataclass(frozen=True)
@@ -99,12 +99,23 @@ class Corpus:
     findings: tuple[Finding, ...] = ()
     # What the file's split column says of each document: "train", "test" or "".
     split: Array | None = None
+    # Who picked each document for labelling, as `select` marks it: "model", "random" or "".
+    selected_by: Array | None = None
     # Each document's position in `reading.read_table`. The rows that a whole corpus lacks are unlabelled.
     file_rows: Array | None = None
     side_columns: dict[str, SideColumn] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    @property
+    def is_chosen(self) -> Array:
+        """Marks the documents that a model chose. They are harder than the rest, so none is scored."""
+        return np.zeros(len(self), bool) if self.selected_by is None else self.selected_by == "model"
+
+    @property
+    def marked_for_testing(self) -> Array:
+        return np.zeros(len(self), bool) if self.split is None else (self.split == "test") & ~self.is_chosen
 
     def row_arrays(self) -> dict[str, Any]:
         return {name: values for name in ROW_ARRAYS if (values := getattr(self, name)) is not None}
@@ -130,6 +141,29 @@ def join_inputs(parts: Sequence[Inputs]) -> Inputs:
     if is_sparse(parts[0]):
         return sys.modules["scipy.sparse"].vstack(parts, format="csr")
     return np.concatenate(parts)
+
+
+def join_corpora(parts: Sequence[Corpus]) -> Corpus:
+    """Put corpora end to end, under the first one's layout.
+
+    A part that lacks marks gets empty ones, and one that lacks weights gets the mean. Any other array or side
+    column that a part lacks is dropped.
+    """
+    first, arrays = parts[0], dict[str, Any]()
+    blanks: dict[str, Any] = {"split": np.array("", object), "selected_by": np.array("", object)}
+    blanks |= {} if first.weights is None else {"weights": first.weights.mean()}
+    for name in ROW_ARRAYS:
+        found = [getattr(part, name) for part in parts]
+        if name in blanks and any(own is not None for own in found):
+            pairs = zip(parts, found, strict=True)
+            found = [np.full(len(part), blanks[name]) if own is None else own for part, own in pairs]
+        arrays[name] = None if any(own is None for own in found) else np.concatenate(found)
+    side = {
+        name: SideColumn(own.kind, np.concatenate([part.side_columns[name].values for part in parts]))
+        for name, own in first.side_columns.items()
+        if all(name in part.side_columns for part in parts)
+    }
+    return replace(first, inputs=join_inputs([part.inputs for part in parts]), side_columns=side, **arrays)
 
 
 def is_frame(X: Any) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Array, TaskType
-from sensitune.data.columns.cells import is_empty, is_nested, strings, with_lists_parsed
+from sensitune.data.columns.cells import is_empty, is_nested, objects, strings, stripped, with_lists_parsed
 from sensitune.data.columns.kinds import LABEL_NAMES
 from sensitune.data.columns.roles import Roles
 from sensitune.data.columns.targets import (
@@ -45,7 +45,7 @@ from sensitune.data.inputs import (
 )
 from sensitune.data.labels import each_label, match_labels, merge_spellings
 from sensitune.data.source import name_of
-from sensitune.data.table import ArrowCells, Request, Table, folded, join_tables
+from sensitune.data.table import SELECTED_BY, ArrowCells, Request, Table, folded, join_tables
 from sensitune.data.wording import counted, listed, note, quoted
 
 # The column that the spans of tagged documents are put in.
@@ -98,8 +98,12 @@ def read_corpus(path: Path | str, options: ReadOptions) -> Corpus:
 
 
 def apply_split(corpus: Corpus, test: Corpus | None) -> tuple[Corpus, Corpus | None]:
-    """Take the rows marked for testing out of the training data. They are the default test set."""
-    if corpus.split is None or not 0 < (marked := corpus.split == "test").sum() < len(corpus):
+    """Take the rows marked for testing out of the training data. They are the default test set.
+
+    Those of an appended batch are too few for that. They stay, and join the rows that will be held out.
+    """
+    marked = corpus.marked_for_testing
+    if not 0 < marked.sum() < len(corpus) or (test is None and _marks_only_a_batch(corpus)):
         return corpus, test
     rows = f"{corpus.source} marks {counted(int(marked.sum()), 'row')} for testing"
     if test is None:
@@ -113,6 +117,19 @@ def apply_split(corpus: Corpus, test: Corpus | None) -> tuple[Corpus, Corpus | N
     return replace(corpus.take(np.flatnonzero(~marked)), findings=(*corpus.findings, finding)), test
 
 
+def _marks_only_a_batch(corpus: Corpus) -> bool:
+    """Return whether the split column came with a batch, and says nothing of the rows before it."""
+    assert corpus.split is not None
+    tested = corpus.marked_for_testing
+    if corpus.selected_by is not None:
+        return bool((corpus.selected_by[tested] != "").all() and (corpus.selected_by == "").any())
+    # Without `selected_by`, a batch shows by marking both sides, and testing less than the usual fifth.
+    unmarked = np.count_nonzero(corpus.split == "")
+    return bool(
+        (corpus.split == "train").any() and unmarked > tested.sum() and 5 * tested.sum() < len(corpus)
+    )
+
+
 def _task(roles: Roles, label: str) -> TaskType:
     if kind := roles.stated.get(label) or roles.table.kinds.get(label):
         return "regression" if kind == "number" else "classification"
@@ -121,10 +138,47 @@ def _task(roles: Roles, label: str) -> TaskType:
 
 def read_test(path: Path | str, train: Corpus, options: ReadOptions) -> Corpus:
     """Read a test set as the training data was read. It may be in another format."""
-    layout = train.layout
-    # --category and --number have had their effect on the layout.
-    options = replace(options, category=(), number=())
-    table = named_like_training(read_table(path, options, train), layout)
+    test = corpus_like(read_table_like(path, train, options), train, options)
+    if 0 < len(marked := np.flatnonzero(test.marked_for_testing)) < len(test):
+        message = f"{test.source} marks {counted(len(marked), 'row')} for testing, and only those are tested."
+        finding = note("split_column", message, "To test on all, leave that column out with --ignore.")
+        test = replace(test.take(marked), findings=(*test.findings, finding))
+    if test.is_chosen.all():
+        raise InputError(
+            f"A model chose every row of {test.source}, so they are harder than the rest, and a score on "
+            "them would be too low. Test on rows that were drawn at random."
+        )
+    if chosen := int(test.is_chosen.sum()):
+        message = f"{test.source} has {counted(chosen, 'row')} that a model chose, which are not tested."
+        finding = note("chosen_rows", message, "Move them to the training data.")
+        test = replace(test.take(np.flatnonzero(~test.is_chosen)), findings=(*test.findings, finding))
+    if train.task == "classification":
+        require_shared_labels(test, train)
+    return test
+
+
+def require_shared_labels(other: Corpus, train: Corpus) -> None:
+    known, labels = dict.fromkeys(each_label(train)), dict.fromkeys(each_label(other))
+    if labels and known.keys().isdisjoint(labels):
+        raise InputError(
+            f"{other.source} has none of the training labels: it has {listed(labels, 5)}, not "
+            f"{listed(known, 5)}. Name the classes alike in both."
+        )
+
+
+def read_table_like(path: Path | str, train: Corpus, options: ReadOptions) -> Table:
+    """Read a file's rows, under the names that the training data gives its columns."""
+    return named_like_training(read_table(path, _for_later_file(options), train), train.layout)
+
+
+def _for_later_file(options: ReadOptions) -> ReadOptions:
+    """--category and --number have had their effect on the layout."""
+    return replace(options, category=(), number=())
+
+
+def corpus_like(table: Table, train: Corpus, options: ReadOptions) -> Corpus:
+    """Convert a table's labelled rows as the training data was converted."""
+    layout, options = train.layout, _for_later_file(options)
     taken = set(table.find_all(*layout.columns, options.group, options.time))
     split = Roles(table, options, taken | set(table.find_all(layout.label, *options.ignore))).split()
     taken |= table.bookkeeping | {split or ""}
@@ -143,21 +197,8 @@ def read_test(path: Path | str, train: Corpus, options: ReadOptions) -> Corpus:
     markup = bool(tagged) or table.markup or (layout.markup and train.task != "extraction")
     own = replace(layout, label=label, text=text, markup=markup)
     side = {name: column.kind for name, column in train.side_columns.items()}
-    test = replace(_assemble(table, own, train.task, options, None, split, side), layout=layout)
-    if test.split is not None and 0 < len(marked := np.flatnonzero(test.split == "test")) < len(test):
-        message = (
-            f"{table.source} marks {counted(len(marked), 'row')} for testing, and only those are tested."
-        )
-        finding = note("split_column", message, "To test on all, leave that column out with --ignore.")
-        test = replace(test.take(marked), findings=(*test.findings, finding))
-    test = merge_spellings(match_labels(test, train))
-    known, labels = dict.fromkeys(each_label(train)), dict.fromkeys(each_label(test))
-    if train.task == "classification" and known.keys().isdisjoint(labels):
-        raise InputError(
-            f"{table.source} has none of the training labels: it has {listed(labels, 5)}, not "
-            f"{listed(known, 5)}. Name the classes alike in both."
-        )
-    return test
+    corpus = replace(_assemble(table, own, train.task, options, None, split, side), layout=layout)
+    return merge_spellings(match_labels(corpus, train))
 
 
 def read_table(path: Path | str, options: ReadOptions, train: Corpus | None = None) -> Table:
@@ -250,6 +291,9 @@ def _assemble(
         layout,
         source=table.source,
         split=read_split(table, split) if split else None,
+        selected_by=objects(stripped(table.columns[SELECTED_BY]))
+        if SELECTED_BY in table.bookkeeping
+        else None,
         file_rows=positions,
         side_columns=read_side_columns(table, side, layout.day_first),
     )

@@ -14,7 +14,7 @@ from sensitune.stats.inputs import Scoring
 from sensitune.stats.intervals import scaled
 from sensitune.stats.scores import paired_differences
 from sensitune.storage.snapshot import Snapshot
-from sensitune.study.splits import Splitter
+from sensitune.study.splits import unchosen_folds
 from sensitune.tasks.base import Task
 
 FOLDS = 5
@@ -44,8 +44,8 @@ def gain_of_one_correction(
     changed = sum(
         new != old for new, old in zip(noisy.targets.tolist(), data.train.targets.tolist(), strict=True)
     )
-    splitter = Splitter.of(gold.truth, None, study.config.seed)
-    folds, everyone = splitter.folds(min(FOLDS, len(splitter.sizes))), np.arange(len(noisy))
+    count, everyone = min(FOLDS, len(study.splitter.sizes)), np.arange(len(noisy))
+    folds = unchosen_folds(gold.truth, data.is_chosen, None, study.config.seed, count)
     held, models = np.concatenate([fold.validation for fold in folds]), []
     for corpus in (noisy, None):
         parts = Refitter(run, study, everyone, progress, corpus).predictions("Adding wrong labels", folds)

@@ -1,12 +1,9 @@
 """Trains a finished run's chosen model again, on other subsets of its training data."""
 
 import os
-import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from sensitune.core.errors import SensituneError
@@ -85,11 +82,9 @@ class Refitter:
         key = digest(
             self._plan.key, "refit", self.rows.tolist(), self.relabelled and fingerprint(self.relabelled)
         )
-        with ExitStack() as held:
-            folder = self.run.folder
-            if not os.access(self.run.fits.folder, os.W_OK):
-                folder = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="sensitune-")))
-            executor, cache = held.enter_context(self._plan.executor()), FitCache(folder, with_scores=True)
+        read_only = self.run.fits.read_only or not os.access(self.run.fits.folder, os.W_OK)
+        cache = FitCache(self.run.folder, with_scores=True, read_only=read_only)
+        with self._plan.executor() as executor:
             trainer = Trainer(key, False, lambda: self.work, executor, cache, FitLog(), self.progress)
             results, errors = trainer.run(title, chains)
         for error in errors.values():

@@ -112,6 +112,8 @@ def replay(
     study, data = stored_study(run, jobs), run.data
     random = np.random.default_rng([study.config.seed, _SEED_STREAM])
     rows = _sample(data.train, random, data.task.has_spans)
+    if len(rows) < FEWEST_UNITS:
+        return None
     truth, inputs = data.train_gold.truth.take(rows), take_inputs(data.train.inputs, rows)
     splitter = Splitter.of(truth, None, study.config.seed)
     if len(splitter.sizes) < FEWEST_UNITS:
@@ -174,7 +176,8 @@ def _beats_guessing(truth: Truth, model: Predictions, scoring: Scoring, random: 
 
 
 def _sample(train: Corpus, random: np.random.Generator, has_spans: bool) -> Rows:
-    rows = random.permutation(len(train))[:MOST_ROWS]
+    """Draw from the rows that no model chose, which alone stand for the pool and for new documents."""
+    rows = random.permutation(np.flatnonzero(~train.is_chosen))[:MOST_ROWS]
     if has_spans:
         fitting = np.searchsorted(np.cumsum([len(train.inputs[row]) for row in rows]), MOST_SPAN_CHARACTERS)
         rows = rows[: max(int(fitting), 2 * FEWEST_UNITS)]

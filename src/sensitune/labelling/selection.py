@@ -7,7 +7,7 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Array, Params, Rows
-from sensitune.data.corpus import Inputs
+from sensitune.data.corpus import Inputs, join_inputs, take_inputs
 from sensitune.data.export import Columns
 from sensitune.data.streaming import Batch
 from sensitune.data.table import SELECTED_BY, folded
@@ -38,6 +38,7 @@ class DrawnBatch:
     positions: Rows
     is_test: Array
     columns: Columns
+    inputs: Inputs
     # The pool's rows, and how many of them were passed over for having a label.
     pool_size: int
     labelled: int
@@ -145,4 +146,5 @@ def _interleaved(
     ]
     columns = {name: [record.get(name) for record in records] for name in names}
     positions = np.concatenate([part.positions for part in parts])[order]
-    return DrawnBatch(positions, is_test, columns | marks, size, labelled)
+    inputs = take_inputs(join_inputs([part.inputs for part in parts]), order)
+    return DrawnBatch(positions, is_test, columns | marks, inputs, size, labelled)

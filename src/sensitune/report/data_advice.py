@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sensitune.core.summary import Addition, CurveSummary, Estimate, Forecast, Summary, Target
 from sensitune.report.queries import above_zero, forecast_at, label_gains, next_labels
+from sensitune.report.round_advice import chosen_labels
 from sensitune.report.wording import Wording, counted, listed, shorten
 
 _NAMED_LABELS = 3
@@ -41,7 +42,7 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
         sentences += [_outlook(ahead, curve, words), _worth(ahead, summary, words)]
         if ahead["size"] != doubled["size"]:
             sentences.append(_outlook(doubled, curve, words))
-        sentences.append(_measured(curve, words))
+        sentences += [_measured(curve, words), chosen_labels(summary, words)]
     # A plan gives the chance of the target instead.
     if curve["target"] and "plan" not in summary:
         sentences.append(_target(curve["target"], curve, words))

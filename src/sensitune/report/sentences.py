@@ -9,6 +9,7 @@ from sensitune.report import (
     data_advice,
     family_advice,
     plan_advice,
+    round_advice,
     search_advice,
 )
 from sensitune.report.queries import held_out_score
@@ -32,6 +33,9 @@ def decisions(summary: Summary) -> list[Decision]:
     if both := condition_advice.both_scores(summary, words):
         rest = "The answers below are for the test set as it is."
         found.append(Decision("Will the score hold in use?", both[0], [*both[1:], rest]))
+    if previous := summary.get("previous"):
+        answer, reasons = round_advice.answer(previous, words), round_advice.reasons(summary, words)
+        found.append(Decision(round_advice.QUESTION, answer, reasons))
     if len(summary["families"]) > 1:
         answer, reasons = family_advice.answer(summary, words), family_advice.reasons(summary, words)
         found.append(Decision("Which model is best?", answer, reasons))

@@ -10,7 +10,8 @@ import numpy as np
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.summary import Estimate, Threshold
 from sensitune.core.types import Array, Rows
-from sensitune.stats.growth.forecast import MAX_SMALLEST_SHARE, PRIORS, Forecaster
+from sensitune.stats.growth.chosen import forecaster_for
+from sensitune.stats.growth.forecast import MAX_SMALLEST_SHARE
 from sensitune.stats.growth.points import MeasuredCurve
 from sensitune.stats.inputs import Curve, Scoring
 from sensitune.stats.intervals import enclosing
@@ -87,7 +88,7 @@ def forecast_gains(
         return []
     # Shuffling the answers, which is the test for that, means nothing for this metric.
     measured.learned = True
-    forecasts = map(Forecaster(measured, PRIORS[curve.capacity]).at, factors)
+    forecasts = map(forecaster_for(measured, curve).at, factors)
     return [(forecast["size"], forecast["gain"]) for forecast in forecasts]
 
 

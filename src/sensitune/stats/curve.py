@@ -11,8 +11,9 @@ from sensitune.core.summary import CurveSummary, ExperimentScore, Forecast, Step
 from sensitune.core.types import Array
 from sensitune.stats.bootstrap import Bootstrap, ResampledScore
 from sensitune.stats.growth.advice import addition, decide, target
+from sensitune.stats.growth.chosen import forecaster_for, mixed_factor
 from sensitune.stats.growth.classes import label_outlooks
-from sensitune.stats.growth.forecast import MAX_FACTOR, MAX_SMALLEST_SHARE, PRIORS, Forecaster
+from sensitune.stats.growth.forecast import MAX_FACTOR, MAX_SMALLEST_SHARE
 from sensitune.stats.growth.points import CurvePoint, MeasuredCurve
 from sensitune.stats.inputs import Curve, Measurement, Questions, Scoring
 from sensitune.stats.intervals import batch_range, enclosing, finite, score_estimate
@@ -42,14 +43,14 @@ def summarise_curve(truth: Truth, curve: Curve, scoring: Scoring, questions: Que
         "worthwhile": questions.worthwhile or finite(bootstrap.scale.small_difference(full.mean.value)),
         "beats_chance": measured.learned,
         "last_doubling": None,
-        "classes": label_outlooks(bootstrap, points, owned),
+        "classes": label_outlooks(bootstrap, points, owned, mixed_factor(2, curve.chosen / owned)),
         "add": None,
         "target": None,
         "label_cost": questions.label_cost,
     }
     forecaster = None
     if full.scored and min(point.share for point in measured.scored) <= MAX_SMALLEST_SHARE:
-        forecaster = Forecaster(measured, PRIORS[curve.capacity])
+        forecaster = forecaster_for(measured, curve)
         summary["forecast"] = [forecaster.at(factor) for factor in FACTORS]
         summary["band"] = [forecaster.at(MAX_FACTOR ** (part / 24)) for part in range(25)]
         summary["last_doubling"] = measured.last_doubling

@@ -79,6 +79,8 @@ class Curve:
     # How much the score is flattered because the params were picked on some of the scored rows.
     optimism: float = 0.0
     capacity: Capacity = "growing"
+    # How many of the full set's rows a model chose for labelling.
+    chosen: int = 0
 
 
 @dataclass(frozen=True)

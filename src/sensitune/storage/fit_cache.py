@@ -27,9 +27,11 @@ def digest(*parts: Any) -> str:
 class FitCache:
     """Keeps predictions in memory too, with class scores only if `with_scores` is set."""
 
-    def __init__(self, run: Path, *, with_scores: bool) -> None:
+    def __init__(self, run: Path, *, with_scores: bool, read_only: bool = False) -> None:
         self.folder = run / "fits"
         self.with_scores = with_scores
+        # If set, new fits are kept in memory alone.
+        self.read_only = read_only
         # How many files failed their checksum.
         self.damaged = 0
         self._results: dict[str, FitResult] = {}
@@ -71,9 +73,10 @@ class FitCache:
             return None
 
     def put(self, result: FitResult, form: ModelForm | None, model: State | None) -> None:
-        if form is not None and model is not None:
-            write_state(self.path(result.key, form), model)
-        write_state(self.path(result.key, "predictions"), _state(result))
+        if not self.read_only:
+            if form is not None and model is not None:
+                write_state(self.path(result.key, form), model)
+            write_state(self.path(result.key, "predictions"), _state(result))
         self._remember(result)
 
     def _remember(self, result: FitResult) -> None:
@@ -84,7 +87,7 @@ class RunWorkspace(Workspace):
     """Keeps a family's costly preparations, such as the vectors of texts, beside the fits."""
 
     def __init__(self, cache: FitCache, progress: Progress | None, *, read_only: bool = False) -> None:
-        self._cache, self.progress, self._read_only = cache, progress, read_only
+        self._cache, self.progress, self._read_only = cache, progress, read_only or cache.read_only
 
     def names(self, prefix: str) -> list[str]:
         files = self._cache.folder.glob(f"{prefix}*.prepared.safetensors")
@@ -98,15 +101,22 @@ class RunWorkspace(Workspace):
             write_state(self._cache.path(name, "prepared"), state)
 
 
-def _state(result: FitResult) -> State:
-    def of(predictions: Any) -> State | None:
-        if isinstance(predictions, SpanPredictions):
-            return {"spans": predictions.state()}
-        return predictions and dict(vars(predictions))
+def predictions_state(predictions: Any) -> State | None:
+    if isinstance(predictions, SpanPredictions):
+        return {"spans": predictions.state()}
+    return predictions and dict(vars(predictions))
 
+
+def predictions_from_state(state: State | None) -> Any:
+    return state and (
+        SpanPredictions.from_state(state["spans"]) if "spans" in state else Predictions(**state)
+    )
+
+
+def _state(result: FitResult) -> State:
     return {
-        "held": of(result.validation),
-        "training": of(result.training),
+        "held": predictions_state(result.validation),
+        "training": predictions_state(result.training),
         "training_rows": result.training_rows,
         "converged": result.converged,
         "warnings": list(result.warnings),
@@ -114,12 +124,7 @@ def _state(result: FitResult) -> State:
 
 
 def _from_state(key: str, state: State) -> FitResult:
-    def of(part: State | None) -> Any:
-        return part and (
-            SpanPredictions.from_state(part["spans"]) if "spans" in part else Predictions(**part)
-        )
-
-    validation, training = of(state["held"]), of(state["training"])
+    validation, training = map(predictions_from_state, (state["held"], state["training"]))
     return FitResult(
         validation, training, state["training_rows"], state["converged"], tuple(state["warnings"]), key
     )

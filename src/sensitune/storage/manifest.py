@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-from sensitune.core.summary import Finding, FitCounts
+from sensitune.core.summary import AddedLabels, Estimate, Finding, FitCounts
 from sensitune.core.trial import Trial, TrialState
 from sensitune.core.types import Params, Rows, State
 from sensitune.stats.inputs import SearchHistory
@@ -103,6 +103,37 @@ class ConditionRecord(TypedDict):
     parts: Rows | None
 
 
+class RoundRecord(TypedDict):
+    """A labelling round, as its summary gave it."""
+
+    train: int
+    chosen: int
+    test: int
+    model: str
+    # By metric, on its test set.
+    scores: dict[str, Estimate]
+    metric: str
+    positive: Any
+    confidence: float
+
+
+class PreviousRecord(TypedDict):
+    """What a labelling round keeps of the run before it, whose folder it no longer needs."""
+
+    run: str
+    added: AddedLabels
+    # The rows of this test set that the run tested too, its model's predictions of them, and its labels.
+    test_rows: Rows
+    predictions: State | None
+    train_labels: list[Any]
+    labels: list[Any]
+    # The change that it forecast for the new labels, and whether its curve was scored on every row.
+    gain: Estimate | None
+    rotated: bool
+    # The first round first, and that run last.
+    rounds: list[RoundRecord]
+
+
 class Manifest(TypedDict):
     analysis: str
     config: dict[str, Any]
@@ -125,6 +156,7 @@ class Manifest(TypedDict):
     findings: list[Finding]
     fits: FitCounts
     versions: dict[str, str]
+    previous: NotRequired[PreviousRecord]
 
 
 def family_record(name: str, title: str, phrase: str, key: str, *, stores_steps: bool) -> FamilyRecord:

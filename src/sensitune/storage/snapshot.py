@@ -22,7 +22,7 @@ from sensitune.core.version import RUN_FORMAT
 from sensitune.data.corpus import Corpus
 from sensitune.data.storing import corpus_from_state, corpus_state
 from sensitune.storage import migrations
-from sensitune.storage.files import DamagedFile, link_file, read_state, write_file, write_state
+from sensitune.storage.files import DamagedFile, link_file, read_bytes, read_state, write_file, write_state
 from sensitune.storage.fit_cache import FitCache
 from sensitune.storage.manifest import (
     MANIFEST_FILE,
@@ -161,7 +161,15 @@ class Snapshot:
             experiments[record["number"]] = Experiment(fits, sizes, list(parts).index(rows[0]))
         owned, capacity = len(data.source if data.holdout else data.train), capacity_of(family, data.train)
         return CurveFits(
-            steps, curve["ladder"], experiments, train, scored, list(parts.values()), owned, capacity
+            steps,
+            curve["ladder"],
+            experiments,
+            train,
+            scored,
+            list(parts.values()),
+            owned,
+            capacity,
+            int(data.is_chosen.sum()),
         )
 
     def _as_of_source(self, fit: FitResult) -> FitResult:
@@ -199,6 +207,11 @@ class Snapshot:
         if not folder.samefile(self.folder):
             for file in self.fits.folder.glob("[!.]*"):
                 write_file(folder / file.relative_to(self.folder), file.read_bytes())
+
+    def copy_prepared(self, folder: Path) -> None:
+        """Give another run folder the encoder's vectors and the notes of `select`, which suit any data."""
+        for file in self.fits.folder.glob("*.prepared.safetensors"):
+            write_file(folder / file.relative_to(self.folder), read_bytes(file))
 
     def write_run(self, stage: Path, fits: FitCache) -> None:
         """Write the manifest, the data, `model/` and the steps' folders, with links into `fits`."""

@@ -12,6 +12,7 @@ from sensitune.stats.inputs import Scoring
 from sensitune.stats.scores import estimate, paired_differences
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.scoring import stored_scoring
+from sensitune.tasks.data_split import DataSplit
 from sensitune.tasks.evaluation import Gold
 
 # The options that shape the saved model, beside its hyperparameters.
@@ -101,13 +102,24 @@ def _tested(run: Snapshot) -> tuple[Gold, Any]:
 
 
 def _difference(first: Snapshot, other: Snapshot, scoring: Scoring) -> Estimate:
-    gold, pair = _tested(first)[0], [_tested(run)[1] for run in (first, other)]
-    if (first.data.train_labels, first.data.all_labels) != (other.data.train_labels, other.data.all_labels):
-        # Trained on different labels: both are coded again by one list. Labels match as they are written.
-        known = {str(label): label for run in (other, first) for label in run.data.all_labels}
-        position = {name: code for code, name in enumerate(sorted(known))}
-        labels = [known[name] for name in position]
-        codes = (np.array([position[str(label)] for label in run.data.all_labels]) for run in (first, other))
-        gold = first.data.gold(gold.corpus, labels)
-        pair = [first.data.task.recode(*each, labels) for each in zip(pair, codes, strict=True)]
+    predictions = _tested(first)[1], _tested(other)[1]
+    gold, pair = on_common_labels(first.data, *predictions, other.data.train_labels, other.data.all_labels)
     return paired_differences(gold.truth, list(map(gold.scorable, pair)), scoring)[-1]
+
+
+def on_common_labels(
+    data: DataSplit, own: Any, other: Any, train_labels: Sequence[Any], all_labels: Sequence[Any]
+) -> tuple[Gold, list[Any]]:
+    """Code the test set, its own model's predictions and those of a model with other labels by one list."""
+    gold = data.test_gold
+    assert gold is not None
+    if (data.train_labels, data.all_labels) == (tuple(train_labels), tuple(all_labels)):
+        return gold, [own, other]
+    # Labels match as they are written.
+    known = {str(label): label for label in (*all_labels, *data.all_labels)}
+    position = {name: code for code, name in enumerate(sorted(known))}
+    labels = [known[name] for name in position]
+    return data.gold(gold.corpus, labels, data.test_rows), [
+        data.task.recode(predictions, np.array([position[str(label)] for label in its_labels]), labels)
+        for predictions, its_labels in ((own, data.all_labels), (other, all_labels))
+    ]

@@ -156,6 +156,7 @@ class _ConditionFinder:
         """Learn from the older training rows and score the newest, beside a model of as many random rows."""
         times = _times(self.data.source, name)
         fold = newest_rows(self.study.splitter.unit_of, times[self.data.train_rows], times)
+        fold = fold._replace(validation=fold.validation[~self.data.is_chosen[fold.validation]])
         if len(fold.validation) < FEWEST_SCORED or len(fold.train) < len(self.train) / 2:
             return None
         if name in self.test.side_columns and not (_times(self.test, name) < np.nanmax(times)).any():

@@ -9,10 +9,10 @@ import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Params, State
-from sensitune.data.corpus import Corpus, join_inputs
+from sensitune.data.corpus import Corpus, join_corpora
 from sensitune.models.family import Progress
 from sensitune.models.registry import CUSTOM, family_class
-from sensitune.storage.files import read_state, write_file
+from sensitune.storage.files import read_state
 from sensitune.storage.model_io import SavedModel
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.config import Config
@@ -42,8 +42,7 @@ def train_on_all(
     config = Config.from_layers(training_options(run, params), {"model": model})
     study = Study("try", config, data, resolve_scoring(config, data.train_gold.truth))
     with tempfile.TemporaryDirectory(prefix="sensitune-") as scratch:
-        for prepared in run.fits.folder.glob("*.prepared.safetensors"):
-            write_file(Path(scratch, "fits", prepared.name), prepared.read_bytes())
+        run.copy_prepared(Path(scratch))
         trained, _ = run_study(study, Path(scratch), [], progress)
         files, record = trained.model_files(), trained.chosen["final"]
         assert record is not None and not isinstance(files, InputError)
@@ -68,17 +67,11 @@ def all_labelled(data: DataSplit) -> Corpus:
     train, test = data.source, data.given_test
     if test is None:
         return train
-    first, second = train.row_arrays(), test.row_arrays()
-    arrays: dict[str, Any] = {
-        name: np.concatenate([rows, second[name]]) if name in second else None for name, rows in first.items()
-    }
-    if train.weights is not None and test.weights is None:
-        arrays["weights"] = np.append(train.weights, np.full(len(test), train.weights.mean()))
+    joined = join_corpora([train, test])
     if train.groups is not None and test.groups is None:
-        own = np.arange(len(train), len(train) + len(test))
-        arrays["groups"] = np.append(np.unique(train.groups, return_inverse=True)[1], own)
-    arrays["ids"] = np.arange(1, len(train) + len(test) + 1)
-    return replace(train, inputs=join_inputs([train.inputs, test.inputs]), side_columns={}, **arrays)
+        own = np.arange(len(train), len(joined))
+        joined = replace(joined, groups=np.append(np.unique(train.groups, return_inverse=True)[1], own))
+    return replace(joined, ids=np.arange(1, len(joined) + 1), side_columns={})
 
 
 def _own_model(run: Snapshot, model: Any, params: Params, *, trust: bool) -> tuple[Any, Params]:

@@ -1,6 +1,7 @@
 """Splits rows into a test set, folds and the orderings of a learning curve.
 
-A unit, which is a group or a set of copies and near-copies, is never divided.
+A unit, which is a group or a set of copies and near-copies, is never divided. Rows that a model chose for
+labelling are harder than the rest, so they are learned from and never scored.
 """
 
 from collections.abc import Iterator
@@ -13,12 +14,15 @@ from sensitune.core.errors import InputError
 from sensitune.core.predictions import Truth
 from sensitune.core.types import Array, Rows
 from sensitune.data.checks.copies import too_many_copies
+from sensitune.data.corpus import Corpus
 from sensitune.tasks.data_split import DataSplit, Fold
 
 PARTS = 5
 TEST_SHARE = 1 / PARTS
 # Each use of the seed has its own stream, so that adding experiments leaves the folds as they were.
 _HOLD_OUT, _FOLDS, _EXPERIMENT = range(3)
+# With fewer units that no model chose, cross-validation has to score the chosen ones too.
+FEWEST_UNCHOSEN_UNITS = 20
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,7 @@ class Splitter:
 
     @classmethod
     def of(cls, truth: Truth, times: Array | None, seed: int) -> Self:
-        units = np.arange(len(truth)) if truth.units is None else truth.units
-        _, unit_of, sizes = np.unique(units, return_inverse=True, return_counts=True)
+        _, unit_of, sizes = np.unique(_units(truth), return_inverse=True, return_counts=True)
         _, strata, counts = np.unique(
             truth.task.strata(truth.values), return_inverse=True, return_counts=True
         )
@@ -126,6 +129,34 @@ class Splitter:
             )
 
 
+def unchosen_folds(truth: Truth, is_chosen: Array, times: Array | None, seed: int, count: int) -> list[Fold]:
+    """Return folds that score only the rows that no model chose, unless those are too few."""
+    if not is_chosen.any() or too_few_unchosen(truth, is_chosen, count):
+        return Splitter.of(truth, times, seed).folds(count)
+    rows = np.flatnonzero(~is_chosen)
+    folds = Splitter.of(truth.take(rows), None if times is None else times[rows], seed).folds(count)
+    return [_with_other_rows(fold, rows, truth, times) for fold in folds]
+
+
+def too_few_unchosen(truth: Truth, is_chosen: Array, folds: int) -> bool:
+    units = np.unique(_units(truth)[~is_chosen])
+    return bool(is_chosen.any()) and len(units) < max(FEWEST_UNCHOSEN_UNITS, folds)
+
+
+def _units(truth: Truth) -> Array:
+    return np.arange(len(truth)) if truth.units is None else truth.units
+
+
+def _with_other_rows(fold: Fold, rows: Rows, truth: Truth, times: Array | None) -> Fold:
+    """Turn a fold of `rows` into one of all the rows. The others are learned from, unless they leak."""
+    scored, units = rows[fold.validation], _units(truth)
+    others = np.delete(np.arange(len(truth)), rows)
+    others = others[~np.isin(units[others], units[scored])]
+    if times is not None:
+        others = others[times[others] < times[scored].min()]
+    return Fold(np.union1d(rows[fold.train], others), scored)
+
+
 def _nearest_change(values: Array, shares: Array) -> Array:
     """Return, for each share of the way through `values`, the nearest position where they change."""
     changes = np.flatnonzero(values[1:] != values[:-1]) + 1
@@ -148,10 +179,13 @@ def with_test_set(data: DataSplit, seed: int) -> DataSplit:
     if data.given_test is not None:
         if fault := too_many_copies(data.copies):
             raise InputError("{message} {remedy}".format_map(fault))
-        return replace(data, left_out=data.copies.of_test)
-    truth = data.train_gold.truth
-    splitter = Splitter.of(truth, data.source.times, seed)
-    split, rotation = replace(data, holdout=splitter.hold_out()), splitter.rotation()
+        return replace(data, left_out=np.union1d(data.copies.of_test, data.chosen_too_late))
+    truth, source = data.train_gold.truth, data.source
+    if source.is_chosen.any() or 0 < source.marked_for_testing.sum() < len(source):
+        split, rotation = replace(data, holdout=_hold_out_beside_batches(source, truth, seed)), []
+    else:
+        splitter = Splitter.of(truth, source.times, seed)
+        split, rotation = replace(data, holdout=splitter.hold_out()), splitter.rotation()
     if not data.task.single_label or all(np.ptp(truth.values[fold.train]) for fold in rotation):
         split = replace(split, rotation=rotation)
     if data.task.single_label and len(split.train_labels) < 2:
@@ -160,6 +194,35 @@ def with_test_set(data: DataSplit, seed: int) -> DataSplit:
             "Add rows of another class, or give a test set with --test."
         )
     return split
+
+
+def _hold_out_beside_batches(source: Corpus, truth: Truth, seed: int) -> Fold:
+    """Test a batch's marked rows, and the fifth of the rows before it that their own run tested.
+
+    With times, the newest fifth of the rows that no model chose is tested.
+    """
+    may_test, times = ~source.is_chosen, source.times
+    if not may_test.any():
+        raise InputError(
+            f"A model chose every row of {source.source}, so none can be tested. To add them to the run that "
+            "chose them, name it with --after."
+        )
+    if times is not None:
+        rows = np.flatnonzero(may_test)
+        return _with_other_rows(
+            Splitter.of(truth.take(rows), times[rows], seed).hold_out(), rows, truth, times
+        )
+    tested, marks = (
+        source.marked_for_testing,
+        source.split if source.selected_by is None else source.selected_by,
+    )
+    unmarked = np.flatnonzero(marks == "")
+    if len(np.unique(_units(truth)[unmarked])) < PARTS:
+        unmarked = np.flatnonzero(may_test & ~tested.any())
+    if len(unmarked):
+        tested[unmarked[Splitter.of(truth.take(unmarked), None, seed).hold_out().validation]] = True
+    rows = np.flatnonzero(tested)
+    return _with_other_rows(Fold(rows[:0], np.arange(len(rows))), rows, truth, None)
 
 
 def among_labelled(cv: Any, labelled: Rows, rows: int) -> Any:

@@ -5,13 +5,15 @@ import sys
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import metadata
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from sensitune.core.errors import InputError
+from sensitune.core.summary import Finding
 from sensitune.core.version import __version__
-from sensitune.data.checks import require_trainable
+from sensitune.data.checks import check, require_trainable
 from sensitune.data.corpus import Corpus, Inputs
 from sensitune.data.storing import schema
+from sensitune.data.wording import warning
 from sensitune.models.family import Family, ModelOptions, TrainingData, Workspace
 from sensitune.models.registry import load_own_model
 from sensitune.parallel import Executor, make_executor, usable_cores
@@ -22,10 +24,13 @@ from sensitune.study.families import Entry, enter_families
 from sensitune.study.fit import FitWork, Recorder
 from sensitune.study.scoring import given_metric, resolve_scoring
 from sensitune.study.space import Space
-from sensitune.study.splits import Splitter, folds_from, with_test_set
+from sensitune.study.splits import Splitter, folds_from, too_few_unchosen, unchosen_folds, with_test_set
 from sensitune.study.strategies import GridSearch, Proposal, Strategy, strategy_class
 from sensitune.tasks.data_split import DataSplit, Fold
 from sensitune.tasks.evaluation import StudyScoring
+
+if TYPE_CHECKING:
+    from sensitune.study.rounds import PreviousRun
 
 # "try" cross-validates one candidate; "run" is "tune" and then "dataset".
 type Analysis = Literal["run", "tune", "dataset", "try"]
@@ -50,6 +55,8 @@ class Study:
     cv: Any = None
     # Whether one job means the calling process, as it does in scikit-learn, even for a user's own model.
     may_run_inline: bool = False
+    # With `--after`.
+    previous: PreviousRun | None = None
 
     @classmethod
     def prepare(
@@ -61,6 +68,7 @@ class Study:
         cv: Any = None,
         *,
         may_run_inline: bool = False,
+        previous: PreviousRun | None = None,
     ) -> Self:
         """Split the data and check the config against it. Raises `InputError` if the study cannot run."""
         require_trainable(train)
@@ -79,9 +87,8 @@ class Study:
         # A splitter's row numbers refer to the data as given, so nothing is held out of it.
         if cv is None or test is not None:
             data = with_test_set(data, config.seed)
-        study = cls(
-            analysis, config, data, resolve_scoring(config, data.train_gold.truth), cv, may_run_inline
-        )
+        scoring = resolve_scoring(config, data.train_gold.truth)
+        study = cls(analysis, config, data, scoring, cv, may_run_inline, previous)
         if not study.plans:
             raise InputError(" ".join(entry.skipped or "" for entry in study.skipped))
         if study.searches or len(study.plans) > 1:
@@ -118,8 +125,25 @@ class Study:
     @cached_property
     def folds(self) -> list[Fold]:
         if self.cv is None:
-            return self.splitter.folds(self.config.hyperparameters.folds)
+            data, count = self.data, self.config.hyperparameters.folds
+            return unchosen_folds(
+                data.train_gold.truth, data.is_chosen, data.train.times, self.config.seed, count
+            )
         return folds_from(self.cv, self.data)
+
+    def findings(self) -> list[Finding]:
+        """Report the faults of the data, and what limits the families and the folds."""
+        data = self.data
+        found = [*data.findings(), *check(data.source, data.given_test, data.copies)]
+        if too_few_unchosen(data.train_gold.truth, data.is_chosen, self.config.hyperparameters.folds):
+            message = (
+                "A model chose nearly all the training rows, so they had to be cross-validated on. "
+                "They are harder than the rest: quote only the test score."
+            )
+            found.append(
+                warning("chosen_rows", message, "To add them to the run that chose them, use --after.")
+            )
+        return found + [finding for plan in self.plans for finding in plan.family.findings]
 
     @property
     def plans(self) -> list[FamilyPlan]:

@@ -16,6 +16,7 @@ from sensitune.storage.snapshot import Snapshot
 from sensitune.study.automation import add_thresholds
 from sensitune.study.condition_summary import summarise_conditions
 from sensitune.study.family_summary import add_families
+from sensitune.study.round_summary import add_previous
 from sensitune.tasks.evaluation import Gold, StudyScoring
 
 MOST_CONFUSIONS = 10
@@ -55,6 +56,7 @@ def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
     data.task.extend_summary(summary, evaluation, scoring)
     add_thresholds(summary, run, evaluation, scoring)
     add_families(summary, run, scoring)
+    add_previous(summary, run, scoring)
     return summary
 
 

@@ -153,6 +153,8 @@ class CurveFits:
     # The labels that the user owns, held-out ones included.
     owned: int
     capacity: Capacity
+    # How many of them a model chose.
+    chosen: int
 
     @cached_property
     def truth(self) -> Truth:
@@ -190,6 +192,7 @@ class CurveFits:
             self.owned,
             optimism,
             self.capacity,
+            self.chosen,
         )
 
 

@@ -21,8 +21,10 @@ LAW_ERROR = 0.3
 FEWEST_DOCUMENTS = 10
 
 
-def label_outlooks(bootstrap: Bootstrap, points: Sequence[CurvePoint], owned: int) -> list[LabelOutlook]:
-    """Return each label's F1 and its expected gain from twice the labels owned, largest gain first."""
+def label_outlooks(
+    bootstrap: Bootstrap, points: Sequence[CurvePoint], owned: int, factor: float
+) -> list[LabelOutlook]:
+    """Return each label's F1 and its expected gain from `factor` times the labels owned, largest first."""
     truth = bootstrap.truth
     if not truth.task.has_labels or not len(truth):
         return []
@@ -35,7 +37,7 @@ def label_outlooks(bootstrap: Bootstrap, points: Sequence[CurvePoint], owned: in
     scores = [_f1(bootstrap, rung) for rung in rungs]
     _, labels, uses = truth.task.label_entries(truth.values)
     tested = np.bincount(labels, uses, len(bases))
-    gains = _gains(bootstrap, rungs, scores, bases, tested > 0, owned / points[0].size)
+    gains = _gains(bootstrap, rungs, scores, bases, tested > 0, owned / points[0].size, factor)
     precisions, recalls = (divide(totals[0], ratio_base(ratio, totals)) for ratio in ("precision", "recall"))
     outlooks: list[LabelOutlook] = []
     for code, (label, f1) in enumerate(zip(truth.labels, scores[0], strict=True)):
@@ -79,6 +81,7 @@ def _gains(
     bases: Array,
     tested: Array,
     today: float,
+    factor: float,
 ) -> dict[int, Estimate]:
     """Estimate each label's gain, shrinking its slope in log-odds towards the common one by its noise.
 
@@ -110,7 +113,7 @@ def _gains(
     def gain(at: Array) -> Array:
         before, after = (
             scale.inverse_link(scale.link(now, margin) + at * (1 - share**-EXPONENT), margin)
-            for share in (today, 2 * today)
+            for share in (today, factor * today)
         )
         return after - before
 
