@@ -5,14 +5,14 @@ from contextlib import suppress
 from sensitune.core.errors import SensituneError
 from sensitune.core.summary import Estimate
 from sensitune.labelling.gains import labelling_forecast
-from sensitune.storage.snapshot import Snapshot
-from sensitune.study.scoring import stored_scoring
 from sensitune.models.family import Progress
 from sensitune.stats.scores import score_table
 from sensitune.storage.fit_cache import predictions_state
 from sensitune.storage.manifest import PreviousRecord
+from sensitune.storage.snapshot import Snapshot
 from sensitune.study.round_summary import at_confidence, round_record
 from sensitune.study.rounds import PreviousRun
+from sensitune.study.scoring import stored_scoring
 from sensitune.study.study import Study
 
 
