@@ -5,7 +5,7 @@ import pytest
 from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import make_classification, make_multilabel_classification, make_regression
 from sklearn.ensemble import (
     ExtraTreesClassifier,
@@ -74,7 +74,7 @@ def test_a_class_that_the_subset_lacks_keeps_its_column_and_ranks_last(estimator
 def test_labels_read_from_scores_are_those_of_predict_even_in_ties(estimator, classes):
     targets = np.arange(90) % classes
     predicted = learner(estimator, X, targets).fit(TRAIN, {}, None).predict(HELD).values
-    np.testing.assert_array_equal(predicted, estimator.fit(X[TRAIN], targets[TRAIN]).predict(X[HELD]))
+    np.testing.assert_array_equal(predicted, clone(estimator).fit(X[TRAIN], targets[TRAIN]).predict(X[HELD]))
 
 
 def test_a_files_whole_number_labels_reach_the_estimator_as_numbers():

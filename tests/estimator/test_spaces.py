@@ -61,5 +61,10 @@ def test_params_that_the_user_has_set_or_that_do_nothing_are_not_searched(estima
     assert set(family(estimator).default_space()) == names
 
 
+def test_logistic_regression_is_searched_by_the_param_that_is_not_deprecated():
+    estimator = linear_model.LogisticRegression()
+    assert set(family(estimator).default_space()) == {"alpha" if "alpha" in estimator.get_params() else "C"}
+
+
 def test_a_space_of_single_values_is_one_candidate():
     assert Space.to_search(family(svm.SVC()), {"C": [2]}).size == 1

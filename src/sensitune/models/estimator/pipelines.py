@@ -52,7 +52,7 @@ def inner_estimators(estimator: Any) -> list[Any]:
 def step_keys(estimator: Any, params: Params) -> list[str]:
     """Return a digest of the params of each step but the last, or none if steps cannot be shared."""
     # Subclasses may resample, and a pipeline with `memory` has a cache of its own.
-    if type(estimator) is not Pipeline or estimator.memory is not None or estimator.transform_input:
+    if type(estimator) is not Pipeline or estimator.memory is not None:
         return []
     by_step: dict[str, list[Any]] = {name: [] for name, _ in estimator.steps}
     for name in sorted(params):
@@ -145,6 +145,7 @@ def _separable(pipeline: Any, fit_params: Params) -> bool:
         not (pipeline.verbose or (fit_params and get_config()["enable_metadata_routing"]))
         and len(set(names)) == len(names)
         and all("__" in name and name.partition("__")[0] in names for name in fit_params)
+        and not any(name.rpartition("__")[2] in (pipeline.transform_input or ()) for name in fit_params)
         and all(step is None or step == "passthrough" or hasattr(step, "transform") for step in steps[:-1])
         and hasattr(steps[-1], "fit")
     )

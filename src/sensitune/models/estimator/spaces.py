@@ -42,7 +42,7 @@ _SPACES: dict[str, dict[str, Any]] = {
     "SVC": _KERNEL_MACHINE,
     "SVR": _KERNEL_MACHINE,
     "LinearSVC": {"C": "loguniform(0.001, 100)"},
-    "LogisticRegression": {"C": "loguniform(0.001, 1000)"},
+    "LogisticRegression": {"C": "loguniform(0.001, 1000)", "alpha": "loguniform(0.001, 1000)"},
     "Ridge": {"alpha": "loguniform(0.001, 1000)"},
     "KNeighborsClassifier": _NEIGHBOURS,
     "KNeighborsRegressor": _NEIGHBOURS,
@@ -60,6 +60,9 @@ def default_space(estimator: Any, *, stops_early: bool) -> dict[str, Any] | None
     space = {name: values for name, values in _SPACES[kind.__name__].items() if name in params}
     if params.get("kernel") in ("linear", "precomputed"):
         space.pop("gamma", None)
+    if {"C", "alpha"} <= space.keys():
+        # scikit-learn 1.10 replaces C by alpha, and takes only one of them.
+        del space["C" if params["C"] == defaults["C"].default else "alpha"]
     if stops_early:
         space |= {name: [_MOST_TREES] for name in ("n_estimators", "max_iter") if name in space}
     unset = {name: values for name, values in space.items() if params[name] == defaults[name].default}
