@@ -3,6 +3,8 @@
 import mmap
 import os
 import pickle
+import sys
+import tempfile
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -30,8 +32,8 @@ class SharedPayload:
         self.key = os.urandom(16)
         self._path: Path | None = None
         self._frames: list[Any] = []
-        if sum(map(len, frames)) >= _LARGE_BYTES and hasattr(os, "memfd_create"):
-            # A limit on the size of files applies to shared memory too.
+        if sum(map(len, frames)) >= _LARGE_BYTES and sys.platform == "linux":
+            # The disk may be full, or the size of files limited.
             with suppress(OSError):
                 self._share(frames)
         if self._path is None:
@@ -41,7 +43,9 @@ class SharedPayload:
         descriptors = Path(f"/proc/{os.getpid()}/fd")
         # After a change of user they belong to root, and workers cannot open them.
         if descriptors.stat().st_uid == os.geteuid():
-            descriptor = os.memfd_create("sensitune-work")
+            # Not `os.memfd_create`, which portable builds of Python lack.
+            descriptor, name = tempfile.mkstemp(prefix="sensitune-work")
+            Path(name).unlink()
             weakref.finalize(self, os.close, descriptor)
             with os.fdopen(descriptor, "wb", closefd=False) as file:
                 for frame in frames:
