@@ -15,7 +15,7 @@ from sensitune.tasks import EXTRACTION
 from sensitune.tasks.extraction.by_field import better_by_field, field_predictions, field_truth
 from sensitune.tasks.extraction.calibration import Calibration
 from sensitune.tasks.extraction.gold import count_outcomes
-from sensitune.tasks.extraction.mistakes import mistakes_by_field
+from sensitune.tasks.extraction.mistakes import confusions_by_field, mistakes_by_field, unmatched_values
 from sensitune.tasks.extraction.summary import automation_curve
 from tests.extraction.synthetic import corpus_of
 
@@ -103,13 +103,25 @@ def test_each_kind_of_mistake_is_told_apart_and_shown_in_context():
     }
     gold = EXTRACTION.gold(corpus_of([(text, tuple(true)) for true, _ in cases.values()]), ["sum"])
     said = SpanPredictions.from_documents([spans for _, spans in cases.values()], ["sum"])
-    kinds = mistakes_by_field(gold, said, gold.hits(said), examples=True)["sum"]
+    unmatched = unmatched_values(gold, said, gold.hits(said))
+    kinds = mistakes_by_field(gold, unmatched, examples=True)["sum"]
     assert [(kind["kind"], kind["count"]) for kind in kinds] == [(kind, 1) for kind in cases]
     shown = {"document": "0", "expected": "10.5", "predicted": "10", "before": "pay ", "marked": "10"}
     assert kinds[0]["examples"] == [{**shown, "after": ".50 or 99"}]
-    assert not any(
-        kind["examples"] for kind in mistakes_by_field(gold, said, gold.hits(said), examples=False)["sum"]
-    )
+    assert not any(kind["examples"] for kind in mistakes_by_field(gold, unmatched, examples=False)["sum"])
+
+
+def test_a_value_that_is_extracted_as_another_field_is_a_confusion():
+    text, net, tax = "net 10 tax 2", Span("net", 4, 6), Span("tax", 11, 12)
+    gold = EXTRACTION.gold(corpus_of([(text, (net, tax))] * 2), ["net", "tax"])
+    documents = [[Span("tax", 4, 6, "10")], [Span("tax", 0, 3, "net")]]
+    said = SpanPredictions.from_documents(documents, ["net", "tax"])
+    unmatched = unmatched_values(gold, said, gold.hits(said))
+    found = confusions_by_field(gold, unmatched, examples=True)
+    [confusion] = found["net"]
+    assert (confusion["predicted"], confusion["count"], found["tax"]) == ("tax", 1, [])
+    assert confusion["examples"][0]["marked"] == "10"
+    assert confusions_by_field(gold, unmatched, examples=False)["net"][0]["examples"] == []
 
 
 def test_calibration_recovers_each_fields_true_chances():

@@ -53,6 +53,28 @@ def test_scores_are_scikit_learns_and_the_curve_is_read():
     )
 
 
+def test_each_class_has_scikit_learns_scores_its_errors_and_its_curve():
+    frame = wide([f"class {number:02}" for number in range(30)])
+    summary = curve_from_predictions(frame).summary
+    gold, said = frame["label"], frame[SIZES[-1]]
+    matrix, classes = metrics.confusion_matrix(gold, said), summary["classes"]
+    found = [[one["precision"], one["recall"], one["f1"]["value"], one["test"]] for one in classes]
+    assert np.transpose(found) == pytest.approx(
+        np.array(metrics.precision_recall_fscore_support(gold, said, average=None))
+    )
+    wrong = matrix - np.diag(matrix.diagonal())
+    assert [one["missed"]["count"] for one in classes] == wrong.sum(axis=1).tolist()
+    assert [one["surplus"]["count"] for one in classes] == wrong.sum(axis=0).tolist()
+    assert len(summary["confusions"]) == np.count_nonzero(wrong) > 10
+    for one in summary["dataset"]["classes"]:
+        expected = {
+            size: metrics.f1_score(gold == one["label"], frame[size] == one["label"]) for size in SIZES
+        }
+        assert {point["size"]: point["f1"]["value"] for point in one["curve"]} == pytest.approx(expected)
+        if one["gain"]:
+            assert one["doubled"] == pytest.approx(one["f1"]["value"] + one["gain"]["value"], abs=1e-9)
+
+
 @pytest.mark.parametrize("frame", [wide(), wide((0, 1)), amounts()], ids=["words", "numbers", "regression"])
 def test_every_form_gives_one_answer(frame, tmp_path):
     def curve(summary):

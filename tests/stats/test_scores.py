@@ -11,7 +11,7 @@ from sensitune.api.score_interval import score_interval
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.stats.inputs import Scoring
-from sensitune.stats.scores import confusions, paired_differences, score_table
+from sensitune.stats.scores import confusions, paired_differences, score_table, unpaired_mistakes
 from sensitune.tasks import TASKS
 from tests.stats.cases import truth_of, with_accuracy
 
@@ -128,9 +128,17 @@ def test_paired_differences_see_what_separate_intervals_cannot():
 
 def test_confusions():
     said = Predictions(np.array([1, 2, 2, 0, 2]))
-    assert confusions(truth_of([0, 1, 1, 0, 0], 3), said, 2) == [(1, 2, [1, 2]), (0, 1, [0])]
+    assert confusions(truth_of([0, 1, 1, 0, 0], 3), said, 2) == [(1, 2, [1, 2]), (0, 1, [0]), (0, 2, [4])]
     gold, given = np.array([[[1, 0, 1], [1, 0, 0]], [[0, 1, 1], [0, 0, 0]]], bool)
     assert confusions(Truth(TASKS["multilabel"], (0, 1, 2), gold), Predictions(given), 5) == [(0, 1, [0])]
+    unpaired = unpaired_mistakes(Truth(TASKS["multilabel"], (0, 1, 2), gold), Predictions(given))
+    assert unpaired == {(0, True): [1]}
+
+
+def test_every_label_keeps_its_commonest_confusion_in_each_direction():
+    gold, said = np.array([(0, 1)] * 4 + [(2, 3)] * 3 + [(0, 3)] * 2 + [(0, 4), (5, 1)]).T
+    kept = confusions(truth_of(gold, 6), Predictions(said), 1)
+    assert [pair[:2] for pair in kept] == [(0, 1), (2, 3), (0, 4), (5, 1)]
 
 
 def test_the_statistics_import_no_slow_library():

@@ -192,6 +192,16 @@ def test_overfitting_is_named_only_where_a_looser_fit_did_better(trained, fit):
     assert summarise_search(truth, trials, Scoring("accuracy"))["fit"] == fit
 
 
+@pytest.mark.parametrize(("other", "fit"), [(0.95, "balanced"), (0.712, "underfitting")])
+def test_underfitting_is_not_named_where_a_closer_fit_did_no_better(other, fit):
+    truth, luck = truth_of(np.arange(1000) % 2), np.random.default_rng(0).random(1000)
+    trials = [
+        PooledTrial({"depth": depth}, with_accuracy(truth, score, luck), trained)
+        for depth, score, trained in ((3, 0.7, 0.71), (12, 0.68, other))
+    ]
+    assert summarise_search(truth, trials, Scoring("accuracy"))["fit"] == fit
+
+
 def error_rate(gold, said):
     return np.abs(gold - said).mean()
 

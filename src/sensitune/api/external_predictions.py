@@ -31,10 +31,11 @@ from sensitune.stats.inputs import Curve, Measurement
 from sensitune.stats.metrics import Metric, resolve_metric
 from sensitune.stats.metrics.base import positive_code
 from sensitune.stats.scores import score_table
+from sensitune.study.class_summary import add_classes
 from sensitune.study.config import Config
 from sensitune.study.external_predictions import ExternalPredictions, align_predictions
 from sensitune.study.scoring import chosen_metric, resolve_scoring
-from sensitune.study.summary import describe_confusions, empty_summary
+from sensitune.study.summary import empty_summary
 from sensitune.tasks import TASKS
 from sensitune.tasks.evaluation import Gold
 
@@ -72,7 +73,7 @@ def curve_from_predictions(predictions: Any, **settings: Any) -> Result:
     summary = empty_summary(scoring, test.task, "trained elsewhere", _describe(test, truth, measured))
     summary["test"] = score_table(truth, models[0], scoring.curve)
     examples = config.examples and test.layout.text is not None
-    summary["confusions"] = describe_confusions(answers, models[0], examples=examples)
+    add_classes(summary, answers, models[0], scoring.curve, examples=examples)
     curve = Curve(steps, sizes[len(steps) :])
     summary["dataset"] = summarise_curve(truth, curve, scoring.curve, scoring.questions)
     summary["findings"], summary["versions"] = [*test.findings, *findings], {"sensitune": __version__}

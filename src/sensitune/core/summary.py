@@ -150,16 +150,30 @@ class Target(TypedDict):
     cost: Estimate | None
 
 
-class LabelOutlook(TypedDict):
-    """One class: its F1 on the full set, and the gain in F1 to expect from twice the data."""
+class LabelScore(TypedDict):
+    """One class's scores, and how many of the scored documents have it."""
 
     label: Any
     test: int
     precision: float | None
     recall: float | None
     f1: Estimate
+
+
+class LabelPoint(TypedDict):
+    size: int
+    f1: Estimate
+
+
+class LabelOutlook(LabelScore):
+    """One class: its scores on the full set, and the gain in F1 to expect from twice the data."""
+
     # None where too few documents of the class were scored to tell.
     gain: Estimate | None
+    # The F1 to expect from twice the data, where there is a gain.
+    doubled: NotRequired[float]
+    # Smallest size first. A field has a whole `CurveSummary` instead.
+    curve: NotRequired[list[LabelPoint]]
 
 
 class CurveSummary(TypedDict):
@@ -227,6 +241,23 @@ class Confusion(TypedDict):
     examples: list[str]
 
 
+class ClassErrors(TypedDict):
+    """One class's false negatives, or its false positives."""
+
+    count: int
+    # Those that are in no confusion: of several labels, one can be missed with no other given in its place.
+    unpaired: int
+    # Of the unpaired ones.
+    examples: list[str]
+
+
+class ClassSummary(LabelScore):
+    """The saved model on the test set, for one class."""
+
+    missed: ClassErrors
+    surplus: ClassErrors
+
+
 class DataSummary(TypedDict):
     form: Literal["text", "table", "matrix"]
     train: int
@@ -269,6 +300,14 @@ class ErrorKind(TypedDict):
     kind: Literal["boundary", "form", "wrong", "surplus", "missed", "unfindable"]
     count: int
     # Empty under `--no-examples`.
+    examples: list[FieldError]
+
+
+class FieldConfusion(TypedDict):
+    """Values of one field that were missed, and extracted as the field `predicted` instead."""
+
+    predicted: str
+    count: int
     examples: list[FieldError]
 
 
@@ -333,6 +372,7 @@ class FieldSummary(TypedDict):
     own_params: bool
     # Commonest first.
     errors: list[ErrorKind]
+    confusions: NotRequired[list[FieldConfusion]]
     # By falling confidence. Empty when nothing was predicted.
     automation: list[AutomationPoint]
     hyperparameters: NotRequired[SearchSummary]
@@ -462,6 +502,7 @@ class Summary(TypedDict):
     # The cheapest first. `hyperparameters`, `dataset` and `test` are those of the chosen one.
     families: list[FamilySummary]
     conditions: list[Condition]
+    # Commonest first. Each class has its ten commonest in each direction.
     confusions: list[Confusion]
     findings: list[Finding]
     settings: dict[str, Any]
@@ -470,6 +511,8 @@ class Summary(TypedDict):
     positive: NotRequired[Any]
     hyperparameters: NotRequired[SearchSummary]
     dataset: NotRequired[CurveSummary]
+    # Classification and multi-label only.
+    classes: NotRequired[list[ClassSummary]]
     # Extraction only: each field, and the ceiling and the automation curve over all fields.
     fields: NotRequired[dict[str, FieldSummary]]
     ceiling: NotRequired[float | None]

@@ -44,7 +44,7 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
     sentences.append(_course(search, words))
     if search["beats_chance"]:
         sentences += [_edge(edge, search) for edge in search["edges"] if not all_tie(search)]
-        sentences += [_field_params(summary), _fit(search, words)]
+        sentences += [_field_params(summary), _fit(summary, words)]
     sentences.append(_failures(search))
     return [sentence for sentence in sentences if sentence]
 
@@ -145,8 +145,9 @@ def _field_params(summary: Summary) -> str:
     return f"Other settings do better for {listed(own)}, and are used there." if own else ""
 
 
-def _fit(search: SearchSummary, words: Wording) -> str:
+def _fit(summary: Summary, words: Wording) -> str:
     """Say whether the winner overfits or underfits."""
+    search = summary["hyperparameters"]
     best = next((row for row in search["candidates"] if is_winner(row, search)), None)
     if best is None or best["train_score"] is None:
         return ""
@@ -156,9 +157,16 @@ def _fit(search: SearchSummary, words: Wording) -> str:
             f"The winner overfits, scoring {trained}, and candidates that fit more closely do worse: try "
             "stronger regularisation or a simpler model."
         )
-    if search["fit"] == "underfitting":
+    if search["fit"] == "underfitting" and _could_be_richer(summary):
         return f"The winner scores only {trained}, so it underfits: try a richer model or better features."
     return ""
+
+
+def _could_be_richer(summary: Summary) -> bool:
+    """A model that still gains from data has room left, and boosted trees are as rich as a table needs."""
+    still_learning = "dataset" in summary and summary["dataset"]["verdict"] == "more_data_helps"
+    tried = [family["name"] for family in summary["families"] if not family["skipped"]]
+    return not still_learning and len(tried) < 2 and "boosting" not in tried
 
 
 def _failures(search: SearchSummary) -> str:

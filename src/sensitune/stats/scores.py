@@ -1,5 +1,6 @@
 """Scores single models, and compares them in pairs."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.summary import Estimate
+from sensitune.core.types import Array, Rows
 from sensitune.stats.bootstrap import Bootstrap, plain_value
 from sensitune.stats.inputs import Scoring
 from sensitune.stats.intervals import difference_estimate, finite, score_estimate
@@ -43,10 +45,31 @@ def paired_differences(truth: Truth, models: Sequence[Predictions], scoring: Sco
 
 
 def confusions(truth: Truth, predictions: Predictions, limit: int) -> list[tuple[int, int, list[int]]]:
-    """Return the commonest mistakes as (gold label, predicted label, rows)."""
-    rows, gold, predicted = truth.task.confusions(truth.values, predictions.values)
-    labels = len(truth.labels)
-    pairs = gold.astype(np.intp) * labels + predicted
-    distinct, counts = np.unique(pairs, return_counts=True)
-    commonest = distinct[np.argsort(-counts, kind="stable")[:limit]].tolist()
-    return [(pair // labels, pair % labels, rows[pairs == pair].tolist()) for pair in commonest]
+    """Return the mistakes as (gold label, predicted label, rows), commonest first.
+
+    A pair is kept if it is among the `limit` commonest of its gold label, or of its predicted label.
+    """
+    pairs = _grouped(*truth.task.confusions(truth.values, predictions.values))
+    as_gold: Counter[int] = Counter()
+    as_predicted: Counter[int] = Counter()
+    kept = []
+    for (gold, predicted), rows in sorted(pairs.items(), key=lambda pair: (-len(pair[1]), pair[0])):
+        if min(as_gold[gold], as_predicted[predicted]) < limit:
+            kept.append((gold, predicted, rows))
+        as_gold[gold] += 1
+        as_predicted[predicted] += 1
+    return kept
+
+
+def unpaired_mistakes(truth: Truth, predictions: Predictions) -> dict[tuple[int, int], list[int]]:
+    """Return the rows of the mistakes that are in no confusion, by label and by whether it was missed."""
+    rows, labels, missed = truth.task.mistakes(truth.values, predictions.values)
+    unpaired = ~np.isin(rows, truth.task.confusions(truth.values, predictions.values)[0])
+    return _grouped(rows[unpaired], labels[unpaired], missed[unpaired])
+
+
+def _grouped(rows: Rows, first: Array, second: Array) -> dict[tuple[int, int], list[int]]:
+    groups = defaultdict(list)
+    for row, one, other in zip(rows.tolist(), first.tolist(), second.tolist(), strict=True):
+        groups[one, other].append(row)
+    return dict(groups)

@@ -2,26 +2,19 @@
 
 from functools import partial
 
-import numpy as np
-
-from sensitune.core.predictions import Predictions
-from sensitune.core.summary import Confusion, DataSummary, Finding, SearchSummary, Summary
+from sensitune.core.summary import DataSummary, Finding, SearchSummary, Summary
 from sensitune.core.version import RUN_FORMAT
-from sensitune.data.corpus import take_inputs
 from sensitune.data.wording import warning
 from sensitune.stats.curve import summarise_curve
-from sensitune.stats.scores import confusions, score_table
+from sensitune.stats.scores import score_table
 from sensitune.stats.search import summarise_search
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.automation import add_thresholds
+from sensitune.study.class_summary import add_classes
 from sensitune.study.condition_summary import summarise_conditions
 from sensitune.study.family_summary import add_families
 from sensitune.study.round_summary import add_previous
-from sensitune.tasks.evaluation import Gold, StudyScoring
-
-MOST_CONFUSIONS = 10
-EXAMPLES_EACH = 3
-EXAMPLE_CHARACTERS = 200
+from sensitune.tasks.evaluation import StudyScoring
 
 
 def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
@@ -38,7 +31,7 @@ def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
         predictions = test.scorable(evaluation.final.validation)
         summary["test"] = score_table(test.truth, predictions, scoring.curve)
         summary["conditions"] = summarise_conditions(run, evaluation, scoring.curve)
-        summary["confusions"] = describe_confusions(test, predictions, examples=scoring.examples)
+        add_classes(summary, test, predictions, scoring.curve, examples=scoring.examples)
     if out_of_fold is not None:
         training_score = partial(train.training_score, scoring=scoring.search)
         trials = [out_of_fold.pool(trial, training_score) for trial in evaluation.trials]
@@ -84,28 +77,6 @@ def empty_summary(scoring: StudyScoring, task: str, model: str, data: DataSummar
     if scoring.questions.currency:
         summary["currency"] = scoring.questions.currency
     return summary
-
-
-def describe_confusions(gold: Gold, predictions: Predictions, *, examples: bool) -> list[Confusion]:
-    truth, corpus = gold.truth, gold.corpus
-    shown = EXAMPLES_EACH if examples and corpus.layout.form == "text" else 0
-    return [
-        {
-            "label": truth.labels[label],
-            "predicted": truth.labels[predicted],
-            "count": len(rows),
-            "examples": [
-                _shortened(str(text))
-                for text in (take_inputs(corpus.inputs, np.array(rows[:shown])) if shown else ())
-            ],
-        }
-        for label, predicted, rows in confusions(truth, predictions, MOST_CONFUSIONS)
-    ]
-
-
-def _shortened(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= EXAMPLE_CHARACTERS else text[: EXAMPLE_CHARACTERS - 1] + "…"
 
 
 def _another_winner(search: SearchSummary, saved: int, metric: str) -> list[Finding]:

@@ -1,19 +1,15 @@
 """Estimates which labels more data should help most."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from sensitune.core.summary import Estimate, LabelOutlook
 from sensitune.core.types import Array
-from sensitune.stats.bootstrap import Bootstrap, ResampledScore
+from sensitune.stats.bootstrap import Bootstrap
 from sensitune.stats.growth.points import EXPONENT, NEARLY_FULL, CurvePoint
-from sensitune.stats.intervals import critical_value, enclosing, finite, score_estimate
-from sensitune.stats.metrics.base import divide
-from sensitune.stats.metrics.labels import label_totals, ratio_base
-from sensitune.stats.resamples import ResampleCounts
+from sensitune.stats.intervals import critical_value, enclosing
+from sensitune.stats.label_scores import LabelScores, f1_bootstrap
 
 # The standard error of the law itself, as a share of the slope.
 LAW_ERROR = 0.3
@@ -28,50 +24,26 @@ def label_outlooks(
     truth = bootstrap.truth
     if not truth.task.has_labels or not len(truth):
         return []
-    bootstrap = Bootstrap(truth, replace(bootstrap.scoring, metric="f1_micro"))
+    bootstrap = f1_bootstrap(truth, bootstrap.scoring)
     # Only a few of many small sizes are needed, and each costs a pass over the resamples.
     smaller = sorted((point for point in points if point.share < NEARLY_FULL), key=lambda point: point.share)
     rungs = [points[0], *smaller[:: 1 + len(smaller) // 7]]
-    totals = _totals(bootstrap, rungs[0], bootstrap.evenly_weighted)[..., 0]
-    bases = ratio_base("f1", totals)
-    scores = [_f1(bootstrap, rung) for rung in rungs]
-    _, labels, uses = truth.task.label_entries(truth.values)
-    tested = np.bincount(labels, uses, len(bases))
-    gains = _gains(bootstrap, rungs, scores, bases, tested > 0, owned / points[0].size, factor)
-    precisions, recalls = (divide(totals[0], ratio_base(ratio, totals)) for ratio in ("precision", "recall"))
+    scores = [LabelScores(bootstrap, rung.models) for rung in rungs]
+    full, resampled = scores[0], [rung.resampled for rung in scores]
+    gains = _gains(bootstrap, rungs, resampled, full.bases, full.tested > 0, owned / points[0].size, factor)
     outlooks: list[LabelOutlook] = []
-    for code, (label, f1) in enumerate(zip(truth.labels, scores[0], strict=True)):
-        value = f1[0] if bases[code] else np.nan
-        draws = ResampledScore(value, f1[1:], 2 * value - f1[1:].mean(), 1.5 * bases[code], np.ones(0))
-        outlooks.append(
-            {
-                "label": label,
-                "test": int(tested[code]),
-                "precision": finite(precisions[code]),
-                "recall": finite(recalls[code]),
-                "f1": score_estimate(bootstrap, draws),
-                "gain": gains.get(code) if tested[code] >= FEWEST_DOCUMENTS else None,
-            }
-        )
+    for code, row in enumerate(full.rows()):
+        outlook: LabelOutlook = {**row, "gain": None}
+        if code in gains and row["test"] >= FEWEST_DOCUMENTS:
+            outlook["gain"], outlook["doubled"] = gains[code]
+        if row["test"] and not truth.task.has_spans:
+            outlook["curve"] = [
+                {"size": rung.size, "f1": own.f1(code)}
+                for rung, own in zip(rungs[1:], scores[1:], strict=True)
+            ]
+            outlook["curve"].append({"size": rungs[0].size, "f1": row["f1"]})
+        outlooks.append(outlook)
     return sorted(outlooks, key=lambda outlook: -(outlook["gain"]["value"] or 0) if outlook["gain"] else 1)
-
-
-def _totals(bootstrap: Bootstrap, point: CurvePoint, counts: ResampleCounts) -> Array:
-    """Return the labels' confusion counts, averaged over the experiments."""
-    models = {id(model): model for model in point.models}
-    totals: Any = sum(label_totals(bootstrap.truth, model, counts) for model in models.values())
-    return totals / len(models)
-
-
-def _f1(bootstrap: Bootstrap, point: CurvePoint) -> Array:
-    """Return a row for each label: its plain F1, and then that of each resample."""
-    parts = []
-    for blocks in ([bootstrap.resamples.plain], bootstrap.resamples.blocks()):
-        for counts in blocks:
-            totals = _totals(bootstrap, point, counts)
-            parts.append(divide(totals[0], ratio_base("f1", totals)))
-    scores = np.hstack(parts)
-    return np.where(np.isnan(scores), np.nan_to_num(scores[:, :1]), scores)
 
 
 def _gains(
@@ -82,10 +54,10 @@ def _gains(
     tested: Array,
     today: float,
     factor: float,
-) -> dict[int, Estimate]:
+) -> dict[int, tuple[Estimate, float]]:
     """Estimate each label's gain, shrinking its slope in log-odds towards the common one by its noise.
 
-    `today` is the labels owned, as a multiple of the full set.
+    `today` is the labels owned, as a multiple of the full set. Each gain comes with the F1 that it leads to.
     """
     if len(rungs) < 2 or not tested.any():
         return {}
@@ -110,18 +82,18 @@ def _gains(
     )
     now = scores[0][tested, 0]
 
+    def level(at: Array, share: float) -> Array:
+        return np.asarray(scale.inverse_link(scale.link(now, margin) + at * (1 - share**-EXPONENT), margin))
+
     def gain(at: Array) -> Array:
-        before, after = (
-            scale.inverse_link(scale.link(now, margin) + at * (1 - share**-EXPONENT), margin)
-            for share in (today, factor * today)
-        )
-        return after - before
+        return level(at, factor * today) - level(at, today)
 
     expected, z = np.maximum(gain(slope), 0), critical_value(bootstrap)
     fit_variance = (scores[0] - scores[-1])[tested, 1:].var(axis=1) + (margin / 2) ** 2
     reach = z * np.sqrt((gain(slope + np.sqrt(slope_variance)) - expected) ** 2 + fit_variance)
     ends = np.clip([expected - reach, expected + reach], -now, 1 - now).T
+    doubled = np.clip(level(slope, factor * today), 0, 1)
     return {
-        int(code): enclosing(value, *end)
-        for code, value, end in zip(np.flatnonzero(tested), expected, ends, strict=True)
+        int(code): (enclosing(value, *end), float(reached))
+        for code, value, end, reached in zip(np.flatnonzero(tested), expected, ends, doubled, strict=True)
     }

@@ -75,15 +75,17 @@ def fit_diagnosis(
         return None
     own, held_out = scale.shortfall(trained), scale.shortfall(score["value"])
     gap, small = scale.sign * (trained - score["value"]), scale.small_difference(score["value"])
+    closer = [
+        (scale.sign * (other["train_score"] - trained), other["tied_with_best"])
+        for other in candidates
+        if other["rank"] is not None and other["train_score"] is not None
+    ]
     if own < min(0.7 * held_out, scale.shortfall(at_best)) and gap > 3 * small:
-        closer = [
-            (scale.sign * (other["train_score"] - trained), other["tied_with_best"])
-            for other in candidates
-            if other["rank"] is not None and other["train_score"] is not None
-        ]
         is_loosest = all(lead >= 0 for lead, _ in closer)
         return (
             "overfitting" if is_loosest and any(lead > small and not tied for lead, tied in closer) else None
         )
     # A loss in the target's units has no level that counts as poor.
-    return "underfitting" if scale.best == 1 and own > max(0.8 * held_out, 0.15) else "balanced"
+    is_poor = scale.best == 1 and own > max(0.8 * held_out, 0.15)
+    # Where a closer fit was tried and did no better, the limit lies in the data and not in the model.
+    return "underfitting" if is_poor and all(lead <= small for lead, _ in closer) else "balanced"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sensitune.core.spans import Span, SpanPredictions, collapsed
-from sensitune.core.summary import ErrorKind, FieldError, Finding
+from sensitune.core.summary import ErrorKind, FieldConfusion, FieldError, Finding
 from sensitune.core.types import Array
 from sensitune.data.wording import warning
 from sensitune.models.extraction.examples import LONGEST_VALUE, Placed
@@ -27,13 +27,14 @@ class Mistake(NamedTuple):
     predicted: Span | None
 
 
-def mistakes_by_field(
-    gold: SpanGold, predictions: SpanPredictions, hits: Array, *, examples: bool
-) -> dict[str, list[ErrorKind]]:
-    """Group the mistakes by field and kind. A wrong value and the gold that it missed count as one."""
+# By field and document: the gold values that were missed, and the predictions that were wrong.
+type Unmatched = dict[tuple[str, int], tuple[list[Placed], list[Span]]]
+
+
+def unmatched_values(gold: SpanGold, predictions: SpanPredictions, hits: Array) -> Unmatched:
     said = [span for spans in predictions.documents() for span in spans]
     found: Counter[int] = Counter()
-    cells: dict[tuple[str, int], tuple[list[Placed], list[Span]]] = defaultdict(lambda: ([], []))
+    cells: Unmatched = defaultdict(lambda: ([], []))
     for document, span, hit in zip(predictions.owners.tolist(), said, hits.tolist(), strict=True):
         if hit:
             found[gold.number_of(document, span)] += 1
@@ -44,10 +45,14 @@ def mistakes_by_field(
         found[number] -= 1
         if found[number] < 0:
             cells[placed.gold.label, placed.document][0].append(placed)
+    return dict(sorted(cells.items()))
 
+
+def mistakes_by_field(gold: SpanGold, unmatched: Unmatched, *, examples: bool) -> dict[str, list[ErrorKind]]:
+    """Group the mistakes by field and kind. A wrong value and the gold that it missed count as one."""
     kinds: dict[str, dict[Any, list[Mistake]]] = {label: defaultdict(list) for label in gold.labels}
-    for (label, document), (missed, wrong) in sorted(cells.items()):
-        for mistake in _paired(document, missed, wrong):
+    for (label, document), (missed, wrong) in unmatched.items():
+        for mistake in _paired(document, list(missed), wrong):
             kinds[label][mistake.kind].append(mistake)
     return {
         label: [
@@ -55,6 +60,28 @@ def mistakes_by_field(
             for kind, alike in sorted(by_kind.items(), key=lambda item: -len(item[1]))
         ]
         for label, by_kind in kinds.items()
+    }
+
+
+def confusions_by_field(
+    gold: SpanGold, unmatched: Unmatched, *, examples: bool
+) -> dict[str, list[FieldConfusion]]:
+    """Find the missed values that a wrong prediction of another field overlaps, commonest first."""
+    wrong: dict[int, list[Span]] = defaultdict(list)
+    for (_, document), (_, spans) in unmatched.items():
+        wrong[document] += spans
+    pairs: dict[str, dict[str, list[Mistake]]] = {label: defaultdict(list) for label in gold.labels}
+    for (label, document), (missed, _) in unmatched.items():
+        for one in missed:
+            others = (span for span in wrong[document] if span.label != label and _overlaps(span, one))
+            if (span := next(others, None)) is not None:
+                pairs[label][span.label].append(Mistake("wrong", document, one, span))
+    return {
+        label: [
+            {"predicted": other, "count": len(alike), "examples": _examples(gold, alike) if examples else []}
+            for other, alike in sorted(by_other.items(), key=lambda item: -len(item[1]))
+        ]
+        for label, by_other in pairs.items()
     }
 
 

@@ -23,7 +23,12 @@ from sensitune.stats.significance import corrected_score
 from sensitune.tasks.evaluation import CurveFits, Evaluation, OutOfFold, StudyScoring
 from sensitune.tasks.extraction.by_field import field_predictions, field_truth
 from sensitune.tasks.extraction.gold import SpanGold, count_outcomes
-from sensitune.tasks.extraction.mistakes import mistakes_by_field, unreachable_gold
+from sensitune.tasks.extraction.mistakes import (
+    confusions_by_field,
+    mistakes_by_field,
+    unmatched_values,
+    unreachable_gold,
+)
 from sensitune.tasks.extraction.unseen import unseen_value_conditions
 
 FIELD_METRICS = ("precision", "recall", "f1", "accuracy")
@@ -129,7 +134,9 @@ def _add_test_results(
     truth, scoring = gold.truth, study_scoring.curve
     hits, owners, confidences = gold.hits(predictions), predictions.owners, predictions.confidences
     tallies = count_outcomes(gold.counts, owners, predictions.fields, hits)
-    mistakes = mistakes_by_field(gold, predictions, hits, examples=study_scoring.examples)
+    unmatched = unmatched_values(gold, predictions, hits)
+    mistakes = mistakes_by_field(gold, unmatched, examples=study_scoring.examples)
+    confusions = confusions_by_field(gold, unmatched, examples=study_scoring.examples)
     summary["ceiling"] = _share_findable(gold.unfindable.sum(), int(gold.counts.sum()))
     summary["automation"] = automation_curve(truth, owners, confidences, hits, scoring)
     for number, label in enumerate(gold.labels):
@@ -141,7 +148,7 @@ def _add_test_results(
             for metric in FIELD_METRICS
         }
         field["ceiling"] = _share_findable(gold.unfindable[number], field["test"])
-        field["errors"] = mistakes[label]
+        field["errors"], field["confusions"] = mistakes[label], confusions[label]
         field["automation"] = automation_curve(own_truth, owners[own], confidences[own], hits[own], scoring)
     for condition, rows in unseen_value_conditions(train, gold, tallies, scoring):
         number = gold.position[condition["column"]]
