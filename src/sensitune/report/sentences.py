@@ -23,6 +23,8 @@ class Decision:
     question: str
     answer: str
     reasons: list[str]
+    # The section of the page that it heads.
+    section: str = "plan"
 
 
 def decisions(summary: Summary) -> list[Decision]:
@@ -32,19 +34,19 @@ def decisions(summary: Summary) -> list[Decision]:
         found.append(recommendation(summary, words))
     if both := condition_advice.both_scores(summary, words):
         rest = "The answers below are for the test set as it is."
-        found.append(Decision("Will the score hold in use?", both[0], [*both[1:], rest]))
+        found.append(Decision("Will the score hold in use?", both[0], [*both[1:], rest], "scores"))
     if previous := summary.get("previous"):
         answer, reasons = round_advice.answer(previous, words), round_advice.reasons(summary, words)
-        found.append(Decision(round_advice.QUESTION, answer, reasons))
+        found.append(Decision(round_advice.QUESTION, answer, reasons, "rounds"))
     if len(summary["families"]) > 1:
         answer, reasons = family_advice.answer(summary, words), family_advice.reasons(summary, words)
-        found.append(Decision("Which model is best?", answer, reasons))
+        found.append(Decision("Which model is best?", answer, reasons, "models"))
     if curve := summary.get("dataset"):
         answer, reasons = data_advice.verdict(curve), data_advice.reasons(summary, words)
-        found.append(Decision("Would more labelled data help?", answer, reasons))
+        found.append(Decision("Would more labelled data help?", answer, reasons, "data"))
     if search := summary.get("hyperparameters"):
         answer, reasons = search_advice.winner(search), search_advice.reasons(summary, words)
-        found.append(Decision("Which settings are best?", answer, reasons))
+        found.append(Decision("Which settings are best?", answer, reasons, "settings"))
     if score := held_out_score(summary):
         caveat = condition_advice.caveat(summary, words)
         answer = f"Test {words.metric} is {words.numbers.estimate(score)}{caveat}."
@@ -55,9 +57,9 @@ def decisions(summary: Summary) -> list[Decision]:
             _precision_and_recall(summary),
             _ceiling(summary),
         ]
-        found.append(Decision("How good is the model?", answer, list(filter(None, reasons))))
+        found.append(Decision("How good is the model?", answer, list(filter(None, reasons)), "scores"))
     if unchecked := automation_advice.sentences(summary, words):
-        found.append(Decision("What needs no check?", unchecked[0], unchecked[1:]))
+        found.append(Decision("What needs no check?", unchecked[0], unchecked[1:], "unchecked"))
     return found
 
 
