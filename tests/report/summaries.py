@@ -56,6 +56,8 @@ def curve(labels=(), size=8000, steps=11, verdict="more_data_helps", shortfall=0
         "classes": [
             {"label": label, "test": 40, "precision": 0.9, "recall": 0.8}
             | {"f1": estimate(0.85, 0.06), "gain": estimate(0.08 / (index + 1), 0.02)}
+            | {"doubled": 0.85 + 0.08 / (index + 1)}
+            | {"curve": [{"size": size // n, "f1": estimate(0.9 - n / 20, 0.06)} for n in (4, 2, 1)]}
             for index, label in enumerate(labels)
         ],
         "add": {"labels": 4000, "forecast": forecast(1.5), "cost": 1000.0},
@@ -115,6 +117,28 @@ def search(space, failed=()):
     }
 
 
+def classes(labels):
+    """Each class is taken for the next 7 times, except that the last has no errors."""
+
+    def errors(count):
+        return {"count": count, "unpaired": 0, "examples": []}
+
+    last = len(labels) - 1
+    return [
+        {"label": label, "test": 40, "precision": 0.9, "recall": 0.8}
+        | {"f1": estimate(1 if n == last else 0.9 - n * 7 % 11 / 20, 0)}
+        | {"missed": errors(7 * (n < last - 1)), "surplus": errors(7 * (0 < n < last))}
+        for n, label in enumerate(labels)
+    ]
+
+
+def thresholds(labels):
+    kept = {"threshold": 0.75, "answers": 1000, "accepted": 500}
+    kept |= {"share": estimate(0.5, 0.03), "precision": estimate(0.965, 0.01)}
+    each = [{"label": label, **kept, "common": kept} for label in labels]
+    return {"goal": 0.95, "answers": kept, "documents": kept, "labels": each, "forecast": []}
+
+
 def classification(labels=("ham", "spam"), **parts):
     return {
         "format": 1,
@@ -137,8 +161,9 @@ def classification(labels=("ham", "spam"), **parts):
         "conditions": [],
         "confusions": [
             {"label": a, "predicted": b, "count": 7, "examples": [f"a text\nabout {a}"]}
-            for a, b in pairwise(labels[:9])
+            for a, b in pairwise(labels[:-1])
         ],
+        "classes": classes(labels),
         "findings": [
             {"code": "rare", "severity": "info", "message": f"{labels[0]} is rare.", "remedy": "Label more."},
             {
@@ -179,7 +204,10 @@ def extraction(names=("date", "total", "supplier")):
             "ceiling": 0.95,
             "params": {"cost": 4.0},
             "own_params": index == 1,
-            "errors": [{"kind": "missed", "count": 9, "examples": [error]}],
+            "errors": [{"kind": "missed", "count": 9, "examples": [error]}] * (name != names[-1]),
+            "confusions": [{"predicted": names[1], "count": 2, "examples": [error]}]
+            if index == 0 < len(names) - 1
+            else [],
             "automation": automation(),
             "hyperparameters": search(grid()),
             "dataset": curve(shortfall=0.03 * (index + 1)),
@@ -187,35 +215,43 @@ def extraction(names=("date", "total", "supplier")):
 
     fields = {name: field(index, name) for index, name in enumerate(names)}
     parts = {"task": "extraction", "confusions": [], "ceiling": 0.95, "automation": automation()}
-    kept = {"threshold": 0.75, "answers": 1000, "accepted": 500}
-    kept |= {"share": estimate(0.5, 0.03), "precision": estimate(0.965, 0.01)}
-    labels = [{"label": label, **kept, "common": kept} for label in fields]
-    parts["thresholds"] = {
-        "goal": 0.95,
-        "answers": kept,
-        "documents": kept,
-        "labels": labels,
-        "forecast": [],
-    }
-    return classification(names, fields=fields, **parts)
+    return without(classification(names, fields=fields, thresholds=thresholds(names), **parts), "classes")
+
+
+def planned(summary, first="select_labels"):
+    gains = {"select_labels": 0.04, "random_labels": 0.03, "tune": 0.004, "nothing": 0}
+    actions = [
+        {"kind": kind, "gain": estimate(gain, gain / 2)}
+        | ({"labels": 4000, "price": 1000.0} if "labels" in kind else {"labels": 0, "price": 0.0})
+        for kind, gain in sorted(gains.items(), key=lambda pair: pair[0] != first)
+    ]
+    chances = [{"labels": 2000 * n, "price": 500.0 * n, "random": n / 6, "selected": n / 5} for n in range(5)]
+    plan = {"budget": 1000.0, "labels": 4000, "chooses": True, "replayed": True, "worth": estimate(1.5)}
+    return summary | {"actions": actions, "plan": plan | {"untried": [], "chances": chances}}
 
 
 def hostile():
     space = [{"cost": cost, HOSTILE[3]: value} for value in HOSTILE for cost in (0.5, 1.0)]
     summary = classification(HOSTILE, hyperparameters=search(space, failed=[3]), model=HOSTILE[3])
-    summary["data"]["train_source"] = HOSTILE[3]
-    return summary
+    summary["data"]["train_source"] = summary["currency"] = HOSTILE[3]
+    summary["thresholds"] = thresholds(HOSTILE)
+    summary["findings"][1]["message"] = HOSTILE[0]
+    return planned(summary)
 
 
+MANY = [f"a_rather_long_name_for_class_{n}" for n in range(77)]
 SHAPES = {
     "two classes": classification,
-    "many classes": lambda: classification([f"a_rather_long_name_for_class_{n}" for n in range(77)]),
+    "many classes": lambda: classification(MANY, thresholds=thresholds(MANY), currency="€"),
+    "format 1": lambda: without(classification(MANY[:5]), "classes"),
     "search alone": lambda: without(classification(test={}), "dataset"),
     "random search": lambda: classification(hyperparameters=search(draws(), failed=[4, 5])),
     "one setting": lambda: classification(hyperparameters=search([{"cost": 0.5}, {"cost": 1.0}])),
     "one candidate": lambda: classification(hyperparameters=search([{}])),
     "trained elsewhere": lambda: without(classification(test={}, dataset=curve(steps=1)), "hyperparameters"),
+    "planned": lambda: planned(classification(currency="$")),
     "extraction": extraction,
+    "many fields": lambda: extraction([f"supplierReferenceNumber{n}" for n in range(14)]),
     "hostile": hostile,
     "hostile fields": lambda: extraction(HOSTILE),
 }

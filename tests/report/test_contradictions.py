@@ -87,7 +87,7 @@ def check_numbers(curve, metric):
 def check_sentences(summary):
     """Read the numbers back from the printed text, and hold the words beside them to them."""
     decision, sign = decisions(summary)[0], 1 if summary["greater_is_better"] else -1
-    text = " ".join(decision.reasons)
+    text = " ".join(decision.reasons).replace("a change of 0,", "a change of 0 (0 to 0),")
     found = re.search(rf"change of {NUMBER} \({NUMBER} to {NUMBER}\), (.*?) the {NUMBER} that counts", text)
     helps, plateau = decision.answer == "More data helps.", "unlikely" in decision.answer
     assert found or not (helps or plateau)

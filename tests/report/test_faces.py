@@ -17,7 +17,7 @@ from sensitune.report.page import render_notebook, render_page
 from sensitune.report.sentences import decisions
 from sensitune.report.tables import csv_files
 from sensitune.report.terminal import print_comparison, print_findings, print_summary
-from tests.report.summaries import HOSTILE, SHAPES, classification, curve, estimate, grid, search
+from tests.report.summaries import HOSTILE, MANY, SHAPES, classification, curve, estimate, grid, search
 
 OPTIONAL = {"train_score", "batch_range", "precision", "recall", "ceiling", "last_doubling", "interaction"}
 
@@ -74,7 +74,7 @@ def test_any_number_may_be_unknown(shape, rate):
 
 
 def test_the_terminal_summary_is_short_and_keeps_to_a_narrow_window():
-    assert len(printed(print_summary, SHAPES["many classes"](), width=100).splitlines()) <= 45
+    assert len(printed(print_summary, classification(MANY), width=100).splitlines()) <= 45
     assert max(map(len, printed(print_summary, classification(), width=50).splitlines())) <= 50
 
 

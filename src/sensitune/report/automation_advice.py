@@ -1,9 +1,18 @@
 """Words what can be accepted unchecked at the precision that the user asked for."""
 
-from sensitune.core.summary import Summary, Threshold
+from sensitune.core.summary import LabelThreshold, Summary, Threshold
 from sensitune.report.condition_advice import unchecked_share
-from sensitune.report.listings import Cell, Listing, estimate_cell
-from sensitune.report.wording import MISSING, PERCENTAGES, SHARES, Wording, capital, confidence_level, counted
+from sensitune.report.listings import Cell, Listing, estimate_cell, number_cell
+from sensitune.report.wording import (
+    MISSING,
+    PERCENTAGES,
+    SHARES,
+    UNIT_SCORES,
+    Wording,
+    capital,
+    confidence_level,
+    counted,
+)
 
 _ANSWERS = {"extraction": "predicted values", "multilabel": "predicted labels"}
 
@@ -50,6 +59,44 @@ def _accepted(found: Threshold, things: str, goal: float) -> str:
 def _threshold(found: Threshold) -> str:
     """Round up, so that the printed threshold is as safe as the exact one."""
     return MISSING if found["threshold"] is None else f"{-(-found['threshold'] * 1e4 // 1) / 1e4:.4f}"
+
+
+def label_threshold(own: LabelThreshold | None, summary: Summary) -> str:
+    """Say what needs no check in one class or field, by its own threshold or else by the common one."""
+    if own is None:
+        return ""
+    goal = f"{confidence_level(summary['thresholds']['goal'])} precision"
+    if own["threshold"] is not None:
+        return f"Its threshold for {goal} is a confidence of {_threshold(own)}. {_on_test(own)}"
+    lacking = (
+        f"It has no threshold of its own for {goal}: too many answers are wrong, or too few are labelled."
+    )
+    if (common := own["common"])["threshold"] is None:
+        return lacking
+    return f"{lacking} The common threshold is {_threshold(common)}. {_on_test(common)}"
+
+
+def _on_test(found: Threshold) -> str:
+    if not found["accepted"]:
+        return "On the test set, none of its answers reach that."
+    return (
+        f"On the test set, {found['accepted']:,} of its {counted(found['answers'], 'answer')} reach "
+        "that, and "
+        f"{PERCENTAGES.estimate(found['precision'])} of those are right."
+    )
+
+
+def curve_listing(summary: Summary) -> Listing:
+    """List the points of the chart of precision against the share accepted."""
+    rows = [
+        [
+            number_cell(UNIT_SCORES.number(point["confidence"])),
+            number_cell(SHARES.number(point["share"])),
+            estimate_cell(PERCENTAGES, point["precision"]),
+        ]
+        for point in summary.get("automation", [])
+    ]
+    return Listing(["From confidence", "Accepted", "Precision found"], rows)
 
 
 def listing(summary: Summary, words: Wording) -> Listing:

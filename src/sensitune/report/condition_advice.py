@@ -10,6 +10,12 @@ from sensitune.report.wording import SHARES, Wording, capital, listed, shorten
 # The sentences name this many, and the table all.
 _MOST_SAID = 3
 _LONGEST_NAME = 60
+_WHEN = {
+    "group": " Expect the second if new ones come up in use.",
+    "time": " Expect the second from now on.",
+    "without": " Expect the second if that is not known in time.",
+    "unseen_values": "",
+}
 
 
 def both_scores(summary: Summary, words: Wording) -> list[str]:
@@ -18,6 +24,11 @@ def both_scores(summary: Summary, words: Wording) -> list[str]:
     parts = [(_scores(condition, words), _option(condition, summary)) for condition in said]
     firsts = {option: scores for scores, option in reversed(parts)}
     return [f"{scores}; {option}." if firsts[option] == scores else f"{scores}." for scores, option in parts]
+
+
+def plain_scores(summary: Summary, words: Wording) -> list[str]:
+    """Return a sentence for each condition, with both scores and no option. The worst comes first."""
+    return [f"{_scores(condition, words)}.{_WHEN[condition['kind']]}" for condition in _worst_first(summary)]
 
 
 def caveat(summary: Summary, words: Wording) -> str:
@@ -51,7 +62,15 @@ def conditions(summary: Summary, words: Wording) -> Listing:
         ]
         for condition in _worst_first(summary)
     ]
-    return Listing(["Condition", capital(words.metric), "Otherwise", capital(f"{words.item}s")], rows)
+    return Listing(
+        [
+            "Condition",
+            capital(words.metric),
+            "Otherwise",
+            capital(f"{words.item}s"),
+        ],
+        rows,
+    )
 
 
 def _worst_first(summary: Summary) -> list[Condition]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sensitune.core.summary import Addition, CurveSummary, Estimate, Forecast, Summary, Target
-from sensitune.report.queries import above_zero, forecast_at, label_gains, next_labels
+from sensitune.report.queries import above_zero, forecast_at, held_out_score, label_gains, next_labels
 from sensitune.report.round_advice import chosen_labels
 from sensitune.report.wording import Wording, counted, listed, shorten
 
@@ -35,7 +35,7 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
             "is large enough.",
         ]
     ahead, doubled = next_labels(curve), forecast_at(curve, 2)
-    sentences = [_beyond_forecast(curve["add"], words)]
+    sentences = [beyond_forecast(curve["add"], words)]
     if ahead is None or doubled is None:
         sentences.append("There are too few measurements to forecast from.")
     else:
@@ -45,7 +45,7 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
         sentences += [_measured(curve, words), chosen_labels(summary, words)]
     # A plan gives the chance of the target instead.
     if curve["target"] and "plan" not in summary:
-        sentences.append(_target(curve["target"], curve, words))
+        sentences.append(target(curve["target"], curve, words))
     sentences.append(_labels_to_collect(summary, words))
     return [sentence for sentence in sentences if sentence]
 
@@ -63,6 +63,35 @@ def _outlook(ahead: Forecast, curve: CurveSummary, words: Wording) -> str:
         return f"{step} leave {words.metric} at about {then}."
     return (
         f"{step} {'raise' if words.greater_is_better else 'lower'} {words.metric} from {now} to about {then}."
+    )
+
+
+def plain_outlook(ahead: Forecast, curve: CurveSummary, words: Wording) -> str:
+    """Say what the labels of one forecast should bring, with no interval or price."""
+    now, then = (words.numbers.number(one["score"]["value"]) for one in (curve["today"], ahead))
+    more = words.items(ahead["size"] - curve["today"]["size"], "more")
+    verb = "should" if _is_clear(ahead["gain"], words) or curve["verdict"] == "plateau" else "might"
+    if now == then:
+        return f"{more} {verb} leave {words.metric} at about {then}."
+    direction = "raise" if words.greater_is_better else "lower"
+    return f"{more} {verb} {direction} {words.metric} from {now} to about {then}."
+
+
+def two_scores(summary: Summary, words: Wording) -> str:
+    """Say why a forecast does not start from the test score, where it does not."""
+    curve, data, tested = summary["dataset"], summary["data"], held_out_score(summary)
+    if tested is None or (today := curve["today"]["score"]["value"]) is None:
+        return ""
+    now, test = words.numbers.number(today), words.numbers.number(tested["value"])
+    if now == test:
+        return ""
+    if curve["today"]["size"] == curve["steps"][0]["size"]:
+        return f"{now} is the mean of the learning curve's largest models; {test} is the score of one model."
+    luck = ", so luck moves it more" if curve["scored"] > data["test"] else ""
+    return (
+        f"Why two scores? {now} is what a model of all your {words.items(curve['today']['size'])} should "
+        f"reach. The saved model learned from {data['train']:,}, and its {test} was tested on only "
+        f"{data['test']:,} others{luck}."
     )
 
 
@@ -106,7 +135,7 @@ def _measured(curve: CurveSummary, words: Wording) -> str:
     )
 
 
-def _beyond_forecast(add: Addition | None, words: Wording) -> str:
+def beyond_forecast(add: Addition | None, words: Wording) -> str:
     """Answer an `--add` that is too large to forecast."""
     if add is None or add["forecast"] is not None:
         return ""
@@ -115,13 +144,13 @@ def _beyond_forecast(add: Addition | None, words: Wording) -> str:
     return f"{labels}{price} would go beyond what this data can forecast. Label some of them, then run again."
 
 
-def _target(target: Target, curve: CurveSummary, words: Wording) -> str:
+def target(wanted: Target, curve: CurveSummary, words: Wording) -> str:
     """Answer `--target`."""
-    goal = f"The target of {target['score']:,.10g}"
-    labels, cost = target["labels"], target["cost"]
+    goal = f"The target of {wanted['score']:,.10g}"
+    labels, cost = wanted["labels"], wanted["cost"]
     furthest = max((forecast["size"] for forecast in curve["band"]), default=None)
     limit = f"{words.items(furthest)}, where the forecast ends" if furthest else "what can be forecast"
-    if target["status"] == "reached":
+    if wanted["status"] == "reached":
         doubt = (
             ", though the confidence interval also holds worse scores"
             if labels and labels["high"] != 0
@@ -131,9 +160,9 @@ def _target(target: Target, curve: CurveSummary, words: Wording) -> str:
         if owned > curve["steps"][0]["size"]:
             return f"{goal} should be met already by a model of all {words.items(owned)}{doubt}."
         return f"{goal} is already met{doubt}."
-    if target["status"] == "out_of_reach":
+    if wanted["status"] == "out_of_reach":
         return f"{goal} is out of reach within {limit}."
-    if target["status"] == "cannot_tell" or labels is None:
+    if wanted["status"] == "cannot_tell" or labels is None:
         likely = f" It probably takes more than {limit}." if furthest else ""
         return f"{goal} may or may not be reachable: the data cannot tell.{likely}"
     price = f", at a price of {_amount(cost, words.money)}" if cost else ""

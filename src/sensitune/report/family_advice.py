@@ -1,7 +1,7 @@
 """Words the comparison among model families: which one the answers are about, and what it is worth."""
 
 from sensitune.core.summary import Estimate, FamilySummary, Summary
-from sensitune.report.wording import Wording, capital, counted, listed
+from sensitune.report.wording import Wording, capital, counted, listed, negated
 
 _MORE_LABELS = {2: "doubling the labels", 4: "quadrupling the labels"}
 
@@ -13,13 +13,14 @@ def answer(summary: Summary, words: Wording) -> str:
     if rivals and not any(family["beats_chance"] for family in (chosen, *rivals)):
         return f"No model clearly beats guessing, so the answers are for the simplest: {chosen['phrase']}."
     cheapest = summary["families"][0]
-    if cheapest in rivals and _is_clear(gain := _lead_over(cheapest, words)):
+    if better_family(summary, words):
+        gain = _lead_over(cheapest, words)
         worth = _labels_worth(cheapest, gain, words)
         lead = f"it beats {cheapest['phrase']} by {words.gain(gain)}{worth}"
         return f"The best model is {chosen['phrase']}: {lead}."
     if not rivals:
         return f"The answers are for {chosen['phrase']}."
-    if any(_is_clear(_negated(_lead_over(family, words))) for family in rivals):
+    if any(_is_clear(negated(_lead_over(family, words))) for family in rivals):
         # Under another metric than the one that chose.
         return f"The answers are for {chosen['phrase']}, though by {words.metric} another model is better."
     if all(_is_clear(_lead_over(family, words)) for family in rivals):
@@ -40,6 +41,30 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
     return found + [_skipped(family, words) for family in families if family["skipped"]]
 
 
+def better_family(summary: Summary, words: Wording) -> FamilySummary | None:
+    """Return the chosen family, if it clearly beats the cheapest."""
+    rivals = [family for family in _compared(summary) if not family["chosen"]]
+    if rivals and (cheapest := summary["families"][0]) in rivals and _is_clear(_lead_over(cheapest, words)):
+        return next(family for family in summary["families"] if family["chosen"])
+    return None
+
+
+def untried(summary: Summary, words: Wording) -> list[str]:
+    """Say that a better model may have been missed, unless the other families lost on a sample."""
+    hint = "Another model can gain more than labels would"
+    missed = [
+        family["phrase"]
+        for family in summary["families"]
+        if family["skipped"] and not (family["difference"] and _is_clear(_lead_over(family, words)))
+    ]
+    if missed:
+        return [f"Not tried in full: {listed(missed)}. {hint}."]
+    was_limited = summary["settings"].get("family") and "fields" not in summary
+    if was_limited and len(summary["families"]) == 1:
+        return [f"Only one kind of model was tried. {hint}: run without --family to compare them."]
+    return []
+
+
 def _compared(summary: Summary) -> list[FamilySummary]:
     return [family for family in summary["families"] if family["difference"] and not family["skipped"]]
 
@@ -47,14 +72,7 @@ def _compared(summary: Summary) -> list[FamilySummary]:
 def _lead_over(family: FamilySummary, words: Wording) -> Estimate:
     """Return how much better the chosen family is, whichever way the metric points."""
     assert family["difference"] is not None
-    return _negated(family["difference"]) if words.greater_is_better else family["difference"]
-
-
-def _negated(estimate: Estimate) -> Estimate:
-    value, low, high = (
-        None if end is None else -end for end in (estimate["value"], estimate["high"], estimate["low"])
-    )
-    return {"value": value, "low": low, "high": high}
+    return negated(family["difference"]) if words.greater_is_better else family["difference"]
 
 
 def _is_clear(gain: Estimate) -> bool:
@@ -65,9 +83,9 @@ def _standing(family: FamilySummary, words: Wording) -> str:
     lead = _lead_over(family, words)
     if _is_clear(lead):
         return f"came {words.gain(lead)} behind"
-    if _is_clear(_negated(lead)):
-        return f"came {words.gain(_negated(lead))} ahead"
-    return f"tied, at {words.gain(_negated(lead), signed=True)}"
+    if _is_clear(negated(lead)):
+        return f"came {words.gain(negated(lead))} ahead"
+    return f"tied, at {words.gain(negated(lead), signed=True)}"
 
 
 def _labels_worth(cheapest: FamilySummary, gain: Estimate, words: Wording) -> str:

@@ -15,6 +15,7 @@ from sensitune.core.summary import (
     Summary,
 )
 from sensitune.report.queries import (
+    distinct_sizes,
     excludes_zero,
     fields_by_gain,
     forecasts,
@@ -38,7 +39,7 @@ from sensitune.report.wording import (
     shorten,
 )
 
-_VERDICTS = {"more_data_helps": "helps", "plateau": "plateau", "undecided": "not clear"}
+VERDICTS = {"more_data_helps": "helps", "plateau": "plateau", "undecided": "not clear"}
 _SCORES = ("f1", "precision", "recall", "accuracy")
 
 
@@ -49,6 +50,8 @@ class Cell(NamedTuple):
     # Shown small, in brackets: an interval, or a word on the text.
     aside: str = ""
     numeric: bool = False
+    # What a numeric cell sorts by, where its text is not a number.
+    order: float | None = None
 
 
 @dataclass(frozen=True)
@@ -84,8 +87,7 @@ def number_cell(text: str) -> Cell:
 def estimate_cell(numbers: NumberFormat, estimate: Estimate | None, *, signed: bool = False) -> Cell:
     if estimate is None or estimate["value"] is None:
         return number_cell(MISSING)
-    value = numbers.number(estimate["value"], signed=signed)
-    return Cell(value, numbers.interval(estimate, signed=signed), numeric=True)
+    return Cell(*numbers.parts(estimate, signed=signed), numeric=True)
 
 
 def sizes(steps: Sequence[Step], curve: CurveSummary, words: Wording) -> Listing:
@@ -100,7 +102,7 @@ def sizes(steps: Sequence[Step], curve: CurveSummary, words: Wording) -> Listing
             number_cell(numbers.number(step["train_score"])),
             number_cell(numbers.span(step["batch_range"])),
         ]
-        for step in steps
+        for step in distinct_sizes(steps)
     ]
     header = [
         capital(f"{words.item}s"),
@@ -138,32 +140,21 @@ def outlook(curve: CurveSummary, words: Wording) -> Listing:
     ).without_empty_columns()
 
 
-def classes(summary: Summary, words: Wording) -> Listing:
-    """List each class's scores and its expected gain from twice the data."""
-    data = summary["data"]
-    trained = dict(zip(map(str, data["labels"]), data["label_counts"], strict=False))
-    rows = [
-        [
-            Cell(str(row["label"])),
-            estimate_cell(UNIT_SCORES, row["f1"]),
-            estimate_cell(UNIT_SCORES, row["gain"] if forecasts(summary["dataset"]) else None, signed=True),
-            number_cell(UNIT_SCORES.number(row["precision"])),
-            number_cell(UNIT_SCORES.number(row["recall"])),
-            number_cell(f"{trained[str(row['label'])]:,}" if str(row["label"]) in trained else ""),
-            number_cell(f"{row['test']:,}"),
-        ]
-        for row in summary["dataset"]["classes"]
+def scores_of_today(summary: Summary, words: Wording) -> Listing:
+    """List the scores that a run with a held-out test set has for today's labels, and where each is from."""
+    curve, data = summary["dataset"], summary["data"]
+    full, today, tested = curve["steps"][0], curve["today"], summary["test"].get(summary["metric"])
+    if tested is None or today["size"] == full["size"] or not forecasts(curve):
+        return Listing([], [])
+    rows = [("The saved model", tested, data["train"], f"{data['test']:,}")]
+    if curve["scored"] > data["test"]:
+        rows.append(("The curve's largest models", full["score"], full["size"], f"{curve['scored']:,}"))
+    rows.append(("Today, as forecast", today["score"], today["size"], "none"))
+    cells = [
+        [Cell(name), estimate_cell(words.numbers, score), number_cell(f"{size:,}"), number_cell(scored)]
+        for name, score, size, scored in rows
     ]
-    header = [
-        capital(words.label),
-        "F1",
-        "Gain from doubling",
-        "Precision",
-        "Recall",
-        "In training",
-        "Scored",
-    ]
-    return Listing(header, rows).without_empty_columns()
+    return Listing(["Score of", capital(words.metric), "Learned from", "Scored on"], cells)
 
 
 def _result_text(candidate: CandidateSummary, search: SearchSummary) -> str:
@@ -196,8 +187,24 @@ def candidates(search: SearchSummary, words: Wording, limit: int) -> Listing:
     ]
     names = varied if apart else ["Settings"]
     return Listing(
-        ["Rank", *names, capital(words.metric), "Result", "On training data", "Batch range"], rows
+        ["Rank", *names, f"Cross-validated {words.metric}", "Result", "On training data", "Batch range"], rows
     ).without_empty_columns()
+
+
+def param_effects(search: SearchSummary, words: Wording) -> Listing:
+    """List the numbers in the charts of importance and effects."""
+    importance = search["importance"] or {}
+    rows = [
+        [
+            Cell(params_text({name: effect["value"]})),
+            estimate_cell(words.numbers, effect["score"]),
+            estimate_cell(SHARES, importance.get(name)),
+        ]
+        for name in varied_params(search)
+        for effect in search["effects"].get(name, [])
+    ]
+    header = ["Setting", f"Mean cross-validated {words.metric}", "The setting's share of the variation"]
+    return Listing(header, rows).without_empty_columns()
 
 
 def failures(search: SearchSummary) -> Listing:
@@ -213,21 +220,27 @@ def failures(search: SearchSummary) -> Listing:
     return Listing(["Failed", "For example", "Reason"], rows)
 
 
-def _field_metric(words: Wording) -> str:
+def field_metric(words: Wording) -> str:
     return words.metric.removeprefix("micro-").removeprefix("macro-")
+
+
+def field_gain_title(summary: Summary) -> str:
+    """Name the labels that the fields' verdicts are about."""
+    for _, curve in fields_by_gain(summary):
+        if (ahead := next_labels(curve)) and ahead["factor"] != 2:
+            return f"Gain from {ahead['size'] - curve['today']['size']:,} more"
+    return "Gain from doubling"
 
 
 def field_outlooks(summary: Summary, words: Wording) -> Listing:
     """List each field's expected gain from the labels that the verdict is about."""
-    rows, title = [], "Gain from doubling"
+    rows = []
     for name, curve in fields_by_gain(summary):
-        ahead, owned = next_labels(curve), curve["today"]
-        if ahead and ahead["factor"] != 2:
-            title = f"Gain from {ahead['size'] - owned['size']:,} more"
+        ahead = next_labels(curve)
         gain = estimate_cell(words.numbers, ahead["gain"] if ahead else None, signed=True)
-        score = estimate_cell(words.numbers, owned["score"])
-        rows.append([Cell(name), score, gain, Cell(_VERDICTS[curve["verdict"]])])
-    return Listing(["Field", capital(_field_metric(words)), title, "More data"], rows)
+        score = estimate_cell(words.numbers, curve["today"]["score"])
+        rows.append([Cell(name), score, gain, Cell(VERDICTS[curve["verdict"]])])
+    return Listing(["Field", f"Today's {field_metric(words)}", field_gain_title(summary), "More data"], rows)
 
 
 def field_scores(summary: Summary) -> Listing:
@@ -241,7 +254,7 @@ def field_scores(summary: Summary) -> Listing:
         ]
         for name, field in summary.get("fields", {}).items()
     ]
-    scores = [capital(metric_name(score)) for score in _SCORES]
+    scores = ["Test F1", *(capital(metric_name(score)) for score in _SCORES[1:])]
     return Listing(["Field", *scores, "Ceiling", "In training", "In test"], rows).without_empty_columns()
 
 
@@ -257,7 +270,7 @@ def field_params(summary: Summary, words: Wording) -> Listing:
         if (search := field.get("hyperparameters"))
     ]
     return Listing(
-        ["Field", "Settings used", "Matters most", f"Best {_field_metric(words)}"], rows
+        ["Field", "Settings used", "Matters most", f"Cross-validated {field_metric(words)}"], rows
     ).without_empty_columns()
 
 
@@ -320,14 +333,6 @@ def compared_runs(comparison: Comparison) -> Listing:
 def families(summary: Summary, words: Wording) -> Listing:
     """List the model families that were compared, if there were several."""
 
-    def cell(estimate: Estimate | None, *, signed: bool = False) -> Cell:
-        if estimate is None:
-            return Cell(MISSING, numeric=True)
-        numbers = words.numbers
-        return Cell(
-            numbers.number(estimate["value"], signed=signed), numbers.interval(estimate, signed=signed), True
-        )
-
     def standing(family: FamilySummary) -> str:
         if family["sample"]:
             return f"on a sample of {family['sample']:,}"
@@ -336,9 +341,9 @@ def families(summary: Summary, words: Wording) -> Listing:
     rows = [
         [
             Cell(family["name"], standing(family)),
-            cell(family["score"]),
-            cell(None if family["chosen"] else family["difference"], signed=True),
-            cell(family["test"]),
+            estimate_cell(words.numbers, family["score"]),
+            estimate_cell(words.numbers, None if family["chosen"] else family["difference"], signed=True),
+            estimate_cell(words.numbers, family["test"]),
         ]
         for family in summary["families"]
     ]

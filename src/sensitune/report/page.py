@@ -10,33 +10,53 @@ from markupsafe import Markup, escape
 
 from sensitune.core.errors import SensituneError
 from sensitune.core.summary import Summary
+from sensitune.report.charts.style import DARK_COLOURS
 from sensitune.report.figures import figures
 from sensitune.report.listings import candidates, failures, field_outlooks, outlook
 from sensitune.report.queries import by_severity, warnings_and_errors
-from sensitune.report.sections import overview, sections
+from sensitune.report.recommendation import recommendation
+from sensitune.report.sections import glossary, overview, sections
 from sensitune.report.sentences import decisions, interval_note
-from sensitune.report.wording import Wording, confidence_level, file_name, metric_meaning, plain
+from sensitune.report.wording import Wording, file_name, plain, plural
 
 _ASSETS = Path(__file__).with_name("assets")
 _PLOTLY_PLACE = "/* plotly.js */"
 _NOTEBOOK_CANDIDATES = 5
 _INTERVAL = re.compile(r"\([-+.,%e\d]+ to [-+.,%e\d]+\)")
+_OPTION = re.compile(r"(?<!\S)--[a-z][a-z-]{,24}")
+_LONG_NAME = re.compile(r"\S{16,}")
+# After a separator, inside camelCase, and within a run too long to be a word, such as a fingerprint.
+_BETWEEN_WORDS = re.compile(
+    r"[_/\\|:;=]+|[.,](?!\d)|[a-z](?=[A-Z])|(?:[^\W_A-Z]{14}|[A-Z\d]{14})(?=[^\W_]{14})"
+)
 
 
 def render_page(summary: Summary) -> str:
-    charts = figures(summary)
+    words, charts = Wording.of(summary), figures(summary)
+    parts = sections(summary, charts)
+    blocks = [block for section in parts for block in section.blocks]
+    shown = {block.figure: charts[block.figure] for block in blocks if block.figure in charts}
+    anchors = {}
+    for block in blocks:
+        for number, details in enumerate(block.details, 1):
+            assert block.listing is not None
+            anchors[block.listing.rows[number - 1][0].text] = f"label-{number}"
+            shown |= {f"label-{number}-{at}": chart for at, (chart, _) in enumerate(details.charts, 1)}
     page = _render(
         "page.html",
         subject=file_name(summary["data"]["train_source"]) or "",
         overview=overview(summary),
-        decisions=decisions(summary),
-        meaning=metric_meaning(summary["metric"]),
-        level=confidence_level(summary["confidence"]),
-        warnings=warnings_and_errors(summary),
-        sections=sections(summary, charts),
-        figures=charts,
+        advice=recommendation(summary),
+        has_warnings=bool(warnings_and_errors(summary)),
+        glossary=glossary(summary),
+        sections=parts,
+        anchors=anchors,
+        labels_noun=plural(words.label),
+        figures=shown,
+        dark_colours=DARK_COLOURS,
         style=_verbatim(_ASSETS / "page.css"),
-        script=_verbatim(_ASSETS / "page.js"),
+        tables_script=_verbatim(_ASSETS / "tables.js"),
+        charts_script=_verbatim(_ASSETS / "charts.js"),
     )
     # Through the template, these five megabytes would be copied several times.
     before, _, after = page.rpartition(_PLOTLY_PLACE)
@@ -69,18 +89,31 @@ def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(_ASSETS),
         autoescape=True,
+        extensions=["jinja2.ext.do"],
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else plain(value),
     )
-    environment.filters["small_intervals"] = _small_intervals
+    environment.filters |= {"breakable": _breakable, "sentence": _sentence}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment
 
 
-def _small_intervals(sentence: str) -> Markup:
-    """Set the intervals in small type, so that a sentence can be read past them."""
-    return Markup(_INTERVAL.sub(r"<small>\g<0></small>", str(escape(plain(sentence)))))
+def _breakable(text: str) -> Markup:
+    """Escape a text, and let its long names wrap between their words and nowhere else."""
+
+    def marked(name: re.Match[str]) -> str:
+        return _BETWEEN_WORDS.sub("\\g<0>\0", name[0])
+
+    # No null is left in plain text, so it can hold the places while the text is escaped.
+    return Markup(str(escape(_LONG_NAME.sub(marked, plain(text)))).replace("\0", "<wbr>"))
+
+
+def _sentence(sentence: str) -> Markup:
+    """Set the intervals in small type, so that a sentence can be read past them, and keep options whole."""
+    marked = _INTERVAL.sub(r"<small>\g<0></small>", str(_breakable(sentence)))
+    return Markup(_OPTION.sub(r"<code>\g<0></code>", marked))
 
 
 def _verbatim(path: Path) -> Markup:

@@ -35,7 +35,7 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
     first, *others = summary["actions"]
     sentences = [
         _expectation(first, summary, words),
-        _untried(summary),
+        untried_levers(summary),
         _target(summary, words),
         _runner_up(first, others, summary, words),
         _beyond_forecast(summary, words),
@@ -44,12 +44,18 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
     return list(filter(None, sentences))
 
 
+def grounds(summary: Summary, words: Wording) -> list[str]:
+    """Return the reasons that the page's first screen has room for. They name no command or param."""
+    first = summary["actions"][0]
+    return [_expectation(first, summary, words), _target(summary, words), _beyond_forecast(summary, words)]
+
+
 def levers(summary: Summary, words: Wording) -> Listing:
     """List every lever that was measured, best first."""
     rows = [
         [
             Cell(_LEVERS[action["kind"]].format(words.item)),
-            estimate_cell(words.numbers, None if _changes_no_model(action) else action["gain"], signed=True),
+            estimate_cell(words.numbers, None if changes_no_model(action) else action["gain"], signed=True),
             number_cell(f"{action['labels']:,}"),
             number_cell(MISSING if action["price"] is None else words.money(action["price"])),
         ]
@@ -74,7 +80,7 @@ def chances(summary: Summary, words: Wording) -> Listing:
     return Listing(header, rows).without_empty_columns()
 
 
-def _changes_no_model(action: Action) -> bool:
+def changes_no_model(action: Action) -> bool:
     return action["kind"] in ("nothing", "label_test_set") or action.get("wrong") == 0
 
 
@@ -135,7 +141,7 @@ def _expectation(action: Action, summary: Summary, words: Wording) -> str:
     return " ".join(sentences)
 
 
-def _untried(summary: Summary) -> str:
+def untried_levers(summary: Summary) -> str:
     """Name the free levers that this run could not measure, since they come before any spending."""
     kinds, untried = {action["kind"] for action in summary["actions"]}, summary["plan"]["untried"]
     found = []

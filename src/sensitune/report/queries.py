@@ -1,6 +1,6 @@
 """Looks up and orders the parts of a summary, so that sentences, tables and charts agree."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sensitune.core.params import param_key
@@ -12,6 +12,7 @@ from sensitune.core.summary import (
     Finding,
     Forecast,
     SearchSummary,
+    Step,
     Summary,
 )
 from sensitune.report.wording import counted, value_format
@@ -33,6 +34,12 @@ def forecasts(curve: CurveSummary) -> list[Forecast]:
     """Return the forecasts to show. A model that is no better than guessing has none."""
     known = [forecast for forecast in curve["forecast"] if forecast["score"]["value"] is not None]
     return known if curve["beats_chance"] else []
+
+
+def distinct_sizes(steps: Sequence[Step]) -> list[Step]:
+    """Return the first step of each size, largest first. On a small set, several steps have one size."""
+    first = {step["size"]: step for step in reversed(steps)}
+    return sorted(first.values(), key=lambda step: -step["size"])
 
 
 def forecast_at(curve: CurveSummary, factor: float) -> Forecast | None:

@@ -25,6 +25,7 @@ from sensitune.report.wording import Wording, params_text, plain
 _CANDIDATES = 5
 _FIELDS = 20
 _LINE = 100
+_NARROWEST_COLUMN = 10
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold"}
 
 
@@ -120,6 +121,9 @@ def _print_table(console: Console, listing: Listing, limit: int | None = None) -
     for title, cell in zip(listing.header, listing.rows[0], strict=True):
         table.add_column(Text(plain(title)), justify="right" if cell.numeric else "left", overflow="fold")
     shown = listing.rows[:limit]
+    # Other columns wrap before a name is broken.
+    longest = max(len(row[0].text) for row in shown)
+    table.columns[0].no_wrap = longest <= console.width - _NARROWEST_COLUMN * len(listing.header[1:])
     for row in shown:
         table.add_row(
             *(Text.assemble(plain(c.text), (f" ({c.aside})" if c.aside else "", "dim")) for c in row)

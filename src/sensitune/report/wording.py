@@ -12,6 +12,8 @@ from sensitune.core.params import param_key
 from sensitune.core.summary import Estimate, Summary
 
 MISSING = "–"
+# A change below this is rounding error.
+_NEGLIGIBLE = 1e-9
 
 # Control characters, the marks that reorder a line, and surrogates, which cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -60,7 +62,11 @@ def capital(text: str) -> str:
 
 def counted(count: float, noun: str) -> str:
     """Write a count with its noun: "1 row", "2 classes"."""
-    return f"{count:,.0f} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+    return f"{count:,.0f} {noun if count == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    return noun + ("es" if noun.endswith("s") else "s")
 
 
 def listed(items: Iterable[str]) -> str:
@@ -131,23 +137,40 @@ class NumberFormat:
             return ""
         return " to ".join(self.number(end, signed=signed) for end in ends)
 
+    def for_change(self, change: Estimate) -> NumberFormat:
+        """Add the digits without which a small change, or an end of its interval, would look like zero."""
+        value, low, high = (end or 0 for end in _ends(change))
+        sizes = [size for size in map(abs, (value, low, high)) if size >= _NEGLIGIBLE]
+        if not self.spec.endswith("f") or all(self.number(size).strip("0.") for size in sizes):
+            return self
+        # Two digits of the largest number, and one of an end that is clear of zero.
+        telling = min(max(sizes) / 10, min(sizes) if low * high > 0 else math.inf)
+        digits = len(self.number(0).partition(".")[2])
+        return NumberFormat(f",.{max(digits, -math.floor(math.log10(telling)))}f")
+
+    def parts(self, estimate: Estimate, *, signed: bool = False) -> tuple[str, str]:
+        """Write the value and the interval. A signed estimate is a change, which may need more digits."""
+        if signed and all(end is not None and abs(end) < _NEGLIGIBLE for end in _ends(estimate)):
+            return "0", ""
+        numbers = self.for_change(estimate) if signed else self
+        value, *ends = _ends(estimate)
+        return numbers.number(value, signed=signed), numbers.span(ends, signed=signed)
+
     def interval(self, estimate: Estimate, *, signed: bool = False) -> str:
-        low, high = estimate["low"], estimate["high"]
-        if signed and low and high and low * high > 0:
-            # A change that is clear of zero must not look as if it reached it.
-            nearest = min(abs(low), abs(high))
-            if not self.number(nearest).strip("0."):
-                return NumberFormat(f",.{min(-math.floor(math.log10(nearest)), 9)}f").span(
-                    [low, high], signed=True
-                )
-        return self.span([low, high], signed=signed)
+        return self.parts(estimate, signed=signed)[1]
 
     def estimate(self, estimate: Estimate, *, signed: bool = False) -> str:
-        value, interval = (
-            self.number(estimate["value"], signed=signed),
-            self.interval(estimate, signed=signed),
-        )
+        value, interval = self.parts(estimate, signed=signed)
         return f"{value} ({interval})" if interval else value
+
+
+def _ends(estimate: Estimate) -> tuple[float | None, float | None, float | None]:
+    return estimate["value"], estimate["low"], estimate["high"]
+
+
+def negated(estimate: Estimate) -> Estimate:
+    value, high, low = (None if end is None else -end for end in _ends(estimate))
+    return {"value": value, "low": low, "high": high}
 
 
 UNIT_SCORES = NumberFormat()
@@ -185,6 +208,7 @@ class Wording:
     def money(self, amount: float) -> str:
         """Write a price. A currency's sign goes before the number, and its name after it."""
         number = f"{amount:,.0f}" if amount >= 100 or amount == round(amount) else f"{amount:,.2f}"
+        number = f"{amount:.3g}" if amount < 1 and amount != round(amount, 2) else number
         is_sign = bool(self.currency) and unicodedata.category(self.currency[-1]) == "Sc"
         return f"{self.currency}{number}" if is_sign else f"{number} {self.currency}".strip()
 
@@ -193,13 +217,25 @@ class Wording:
 
     def gain(self, gain: Estimate, *, signed: bool = False) -> str:
         """Write a difference of scores with its interval: "4.5 points (3.7 to 5.3)"."""
-        value, low, high = gain["value"], gain["low"], gain["high"]
-        if not self.in_points or value is None or low is None or high is None:
+        if None in _ends(gain) or not any(_ends(gain)):
             return self.numbers.estimate(gain, signed=signed)
-        # An end that is not zero must not look it.
-        points = NumberFormat(".2f" if 0 < min(abs(low), abs(high)) < 0.0005 else ".1f")
-        ends = points.span([100 * low, 100 * high], signed=signed)
-        return f"{points.number(100 * value, signed=signed)} points ({ends})"
+        value, low, high = self.gain_parts(gain, signed=signed)
+        return f"{value}{self.unit} ({low} to {high})"
+
+    def gain_parts(self, gain: Estimate, *, signed: bool = False) -> list[str]:
+        """Write a difference of scores and the ends of its interval, in `unit`s."""
+        value, low, high = (end and end * (100 if self.in_points else 1) for end in _ends(gain))
+        numbers = NumberFormat(".1f") if self.in_points else self.numbers
+        numbers = numbers.for_change({"value": value, "low": low, "high": high})
+        return [numbers.number(end, signed=signed) for end in (value, low, high)]
+
+    def improvement(self, change: Estimate) -> Estimate:
+        """Turn a change of score so that more is better."""
+        return change if self.greater_is_better else negated(change)
+
+    @property
+    def unit(self) -> str:
+        return " points" if self.in_points else ""
 
     @property
     def axis(self) -> str:

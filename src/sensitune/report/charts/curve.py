@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
-from sensitune.core.summary import CurveSummary, Estimate, FamilySummary, Summary
+from sensitune.core.summary import CurveSummary, Estimate, FamilySummary, LabelOutlook, Step, Summary
 from sensitune.report.charts import style
 from sensitune.report.charts.style import BLUE, GREY, INK, ORANGE, Figure, PlotlyDict, axis, values
-from sensitune.report.queries import fields_by_gain, forecasts, label_gains
+from sensitune.report.queries import distinct_sizes, fields_by_gain, forecasts, label_gains
 from sensitune.report.wording import UNIT_SCORES, Wording, capital, shorten
 
-MAX_BARS = 15
+MAX_BARS = 20
 _FAMILY_LINES = [
     {"color": color, "width": 1.5, "dash": dash}
     for color, dash in ((GREY, "solid"), ("#009e73", "dashdot"), ("#cc79a7", "longdash"), (INK, "dot"))
@@ -46,25 +47,61 @@ def _family_line(family: FamilySummary, line: PlotlyDict, curve: CurveSummary, w
 
 def field_curves(summary: Summary, words: Wording) -> Figure | None:
     charts = [
-        (*_curve_traces(curve, words, f"Training {words.item}s"), axis(shorten(name, 22)))
-        for name, curve in fields_by_gain(summary)[: style.MAX_PANELS]
+        (*_curve_traces(curve, words, f"Training {words.item}s"), axis(shorten(name, 30)))
+        for name, curve in fields_by_gain(summary)
     ]
     return style.panels(charts) if charts else None
 
 
+def field_curve(curve: CurveSummary, metric: str, words: Wording) -> Figure:
+    traces, sizes = _curve_traces(curve, words, f"Training {words.item}s")
+    return style.figure(traces, style.SMALL, xaxis=sizes, yaxis=axis(capital(metric)))
+
+
+def class_curve(outlook: LabelOutlook, curve: CurveSummary, words: Wording) -> Figure:
+    """Chart one class's F1 by training size, and what twice the data should make of it."""
+    sizes, scores = [one["size"] for one in outlook["curve"]], [one["f1"] for one in outlook["curve"]]
+    line = _score_line(
+        sizes, scores, replace(words, numbers=UNIT_SCORES), name="Measured", line={"color": BLUE}
+    )
+    traces = [style.band(sizes, scores, style.PALE_BLUE), line]
+    if forecasts(curve) and "doubled" in outlook:
+        ends, levels = [sizes[-1], 2 * curve["today"]["size"]], [scores[-1]["value"], outlook["doubled"]]
+        tips = [
+            [words.items(size), UNIT_SCORES.number(level)] for size, level in zip(ends, levels, strict=True)
+        ]
+        look = {
+            "line": {"color": ORANGE, "dash": "dash"},
+            "marker": {"symbol": "diamond", "size": [0, 10], "opacity": 1},
+        }
+        traces.append(style.scatter(ends, levels, tips, name="Forecast", **look))
+        sizes = [*ends, *sizes]
+    return style.figure(
+        traces, style.SMALL, xaxis=_size_axis(f"Training {words.item}s", sizes), yaxis=axis("F1")
+    )
+
+
+def measured_points(curve: CurveSummary) -> list[Step]:
+    """Return the sizes to draw, smallest first. Steps would hide one another, and have their own chart."""
+    return distinct_sizes([curve["steps"][0], *curve["ladder"]] if curve["ladder"] else curve["steps"])[::-1]
+
+
 def _curve_traces(curve: CurveSummary, words: Wording, title: str) -> tuple[list[PlotlyDict], PlotlyDict]:
     """Return a learning curve's traces and its axis of training sizes."""
-    full = curve["steps"][0]
-    # The steps would hide one another here. They have a chart of their own.
-    points = [*reversed(curve["ladder"]), full] if curve["ladder"] else curve["steps"][::-1]
+    points = measured_points(curve)
     sizes, scores = [point["size"] for point in points], [point["score"] for point in points]
     line = _score_line(sizes, scores, words, name="Measured", marker={"size": 8})
     line["line"] = {"color": BLUE, "width": 2.5}
-    ticks = _spaced_ticks([curve["today"]["size"], *(ahead["size"] for ahead in forecasts(curve)), *sizes])
+    named = [curve["today"]["size"], *(ahead["size"] for ahead in forecasts(curve)), *sizes]
     return (
         [style.band(sizes, scores, style.PALE_BLUE), line, *_forecast(curve, words)],
-        axis(title, type="log", tickvals=ticks, ticktext=[f"{tick:,}" for tick in ticks], tickangle=0),
+        _size_axis(title, named),
     )
+
+
+def _size_axis(title: str, sizes: list[int]) -> PlotlyDict:
+    ticks = _spaced_ticks(sizes)
+    return axis(title, type="log", tickvals=ticks, ticktext=[f"{tick:,}" for tick in ticks], tickangle=0)
 
 
 def _score_line(
@@ -116,7 +153,7 @@ def _guides(curve: CurveSummary, words: Wording) -> list[PlotlyDict]:
 
 def close_up(curve: CurveSummary, words: Wording) -> Figure | None:
     """Chart the last steps as changes from the full set: being paired, those have narrow intervals."""
-    steps = curve["steps"]
+    steps = distinct_sizes(curve["steps"])
     # Experiments may be scored on different rows, so each is set against its own full set.
     full = {t["experiment"]: t["score"]["value"] for t in steps[0]["experiments"]}
     if len(steps) < 2 or steps[0]["score"]["value"] is None:

@@ -13,8 +13,9 @@ from sensitune.report.wording import SHARES, Wording, params_text, value_format
 
 # A numeric param with more values than this gets a number line, not a name for each.
 _MAX_NAMED_TICKS = 14
+MAX_EFFECTS = 12
 _UNSET = "(not set)"
-_SHADES = [[0, "#f6fafd"], [0.6, "#bcdcee"], [1, "#5aa9d6"]]
+_SHADES = [list(stop) for stop in zip((0, 0.6, 1), style.SHADES, strict=True)]
 
 
 class ParamAxis(NamedTuple):
@@ -151,7 +152,7 @@ def _points(
         {"color": GREY, "symbol": "x-thin-open", "size": 7},
         {"color": GREY, "symbol": "circle-open", "size": 8},
         {"color": BLUE, "size": 8},
-        {"color": ORANGE, "symbol": "star", "size": 15, "line": {"color": "white", "width": 1}},
+        {"color": ORANGE, "symbol": "star", "size": 15, "line": {"color": style.PAPER, "width": 1}},
     ]
     traces = []
     for (name, members), marker in zip(groups.items(), markers, strict=True):
@@ -192,7 +193,7 @@ def effects(search: SearchSummary, words: Wording) -> Figure | None:
     if not names or len(varied) < 2:
         return None
     charts = []
-    for name in names[: style.MAX_PANELS]:
+    for name in names[:MAX_EFFECTS]:
         points = search["effects"][name]
         param_values, scores = [point["value"] for point in points], [point["score"] for point in points]
         along = _param_axis(name, param_values, search)

@@ -20,7 +20,23 @@ PALE_ORANGE = "rgba(230,159,0,0.2)"
 INK = "#1f2933"
 GREY = "#7b8794"
 RULE = "#e4e7eb"
-MAX_PANELS = 12
+# The height of a chart in the details of a class or field.
+SMALL = 240
+PAPER = "#ffffff"
+BAR = "#8cc0dc"
+SHADES = ("#f6fafd", "#bcdcee", "#5aa9d6")
+# What the page puts in each colour's place in dark mode. The others suit both modes.
+DARK_COLOURS = {
+    PAPER: "#14181d",
+    INK: "#e4e9ee",
+    GREY: "#8f9ba8",
+    RULE: "#303943",
+    BLUE: "#56b4e9",
+    PALE_BLUE: "rgba(86,180,233,0.2)",
+    ORANGE: "#ff9248",
+    BAR: "#2f6f96",
+    **dict(zip(SHADES, ("#1a2129", "#1d4560", "#1c6ea4"), strict=True)),
+}
 
 
 def text(value: object, limit: int = 200) -> str:
@@ -97,11 +113,11 @@ def figure(traces: list[PlotlyDict], height: int, **layout: Any) -> Figure:
         "height": height,
         "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 13, "color": INK},
         "margin": {"l": 8, "r": 12, "t": 12, "b": 8},
-        "paper_bgcolor": "white",
-        "plot_bgcolor": "white",
+        "paper_bgcolor": PAPER,
+        "plot_bgcolor": PAPER,
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
         "hovermode": "closest",
-        "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}},
+        "hoverlabel": {"bgcolor": PAPER, "bordercolor": GREY, "font": {"color": INK}},
         "dragmode": False,
     }
     return {"data": traces, "layout": common | layout}
@@ -132,7 +148,7 @@ def bar_chart(rows: Sequence[tuple[str, Estimate, str]], title: str, tickformat:
         "x": values(estimates),
         "y": list(range(len(rows))),
         "width": 0.6,
-        "marker": {"color": "#8cc0dc"},
+        "marker": {"color": BAR},
         "error_x": error_bars(estimates, INK),
         **hover(*([name, line] for name, _, line in rows)),
     }
@@ -140,6 +156,8 @@ def bar_chart(rows: Sequence[tuple[str, Estimate, str]], title: str, tickformat:
         [bars],
         80 + 28 * len(rows),
         xaxis=axis(title, tickformat=tickformat, zeroline=True, zerolinecolor=GREY, tickangle=0),
-        yaxis=axis(**named_ticks([name for name, _, _ in rows], 44), ticklabelstandoff=6),
+        yaxis=axis(**named_ticks([name for name, _, _ in rows], 52), ticklabelstandoff=6),
         showlegend=False,
+        # Anywhere in its row, so that a bar of no length answers too.
+        hovermode="y",
     )
