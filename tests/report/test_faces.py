@@ -177,6 +177,28 @@ def test_values_that_round_alike_keep_their_own_cells():
     assert len({score for row in heat["z"] for score in row}) == 10
 
 
+def test_no_chart_drops_a_field():
+    drawn = figures(SHAPES["many fields"]())
+    assert len({trace["xaxis"] for trace in drawn["field_curves"]["data"]}) == 14
+    assert len(drawn["fields"]["data"][0]["x"]) == 14
+
+
+def test_a_size_that_several_steps_share_is_listed_once():
+    page = lxml.html.fromstring(render_page(classification(dataset=curve(size=40))))
+    [table] = page.xpath("//details[summary='Every measured size']//tbody")
+    assert table.xpath("tr/th/text()") == ["40", "39", "38", "37", "36", "28", "20", "10", "5"]
+
+
+def test_captions_speak_only_of_what_is_on_the_page():
+    assert "L1R solvers" in visible(render_page(classification()))
+    one_solver = classification(hyperparameters=search(grid(["L2R_LR"])))
+    assert "solvers" not in visible(render_page(one_solver))
+    elsewhere = SHAPES["trained elsewhere"]()
+    for step in elsewhere["dataset"]["steps"] + elsewhere["dataset"]["ladder"]:
+        step |= {"batch_range": None, "experiments": step["experiments"][:1]}
+    assert not re.search("batch range|experiment|threshold", visible(render_page(elsewhere)), re.IGNORECASE)
+
+
 def test_fields_are_ranked_by_their_gain():
     names = figures(SHAPES["extraction"]())["fields"]["layout"]["yaxis"]["ticktext"]
     assert names[::-1] == ["supplier", "total", "date"]

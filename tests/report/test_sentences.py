@@ -147,6 +147,29 @@ def test_a_change_too_small_to_show_has_no_minus_sign():
     assert NumberFormat().number(-1e-9, signed=True) == "+0.000"
 
 
+@pytest.mark.parametrize(
+    ("change", "written"),
+    [
+        ((0.0002, 0.0001, 0.0004), "+0.00020 (+0.00010 to +0.00040)"),
+        ((0.0002, -0.0003, 0.0007), "+0.00020 (-0.00030 to +0.00070)"),
+        ((0.02, 0.0002, 0.04), "+0.0200 (+0.0002 to +0.0400)"),
+        ((0.0002, -0.02, 0.02), "+0.000 (-0.020 to +0.020)"),
+        ((0.0, -1e-17, 1e-17), "0"),
+    ],
+)
+def test_a_small_change_gets_the_digits_that_show_it(change, written):
+    change = dict(zip(("value", "low", "high"), change, strict=True))
+    assert NumberFormat().estimate(change, signed=True) == written
+
+
+def test_a_richer_model_is_advised_only_where_nothing_says_otherwise():
+    summary = classification(hyperparameters=search(grid()) | {"fit": "underfitting"})
+    assert "underfits" not in said(summary)
+    summary["dataset"]["verdict"] = "plateau"
+    assert "underfits" in said(summary)
+    assert "underfits" not in said(summary | {"families": [{"name": "boosting", "skipped": None}]})
+
+
 def test_metrics_get_their_spoken_names():
     names = map(metric_name, ["recall_weighted", "neg_log_loss", "my_score"])
     assert list(names) == ["weighted-recall", "negative log loss", "my score"]
