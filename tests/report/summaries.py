@@ -230,13 +230,33 @@ def planned(summary, first="select_labels"):
     return summary | {"actions": actions, "plan": plan | {"untried": [], "chances": chances}}
 
 
+def third_round(summary):
+    sizes = {6000: 0.81, 7000: 0.83, 8000: 0.85}
+    rounds = [
+        {
+            "train": size,
+            "chosen": size - 6000,
+            "test": 2000,
+            "model": summary["model"],
+            "score": estimate(score),
+        }
+        for size, score in sizes.items()
+    ]
+    added = {"train": 1000, "chosen": 1000} | dict.fromkeys(
+        ("test", "left_out", "corrected", "corrected_test", "removed"), 0
+    )
+    previous = {"run": "second", "added": added, "scored": 2000, "rounds": rounds}
+    previous |= {"before": estimate(0.83), "forecast": estimate(0.845), "outcome": estimate(0.85)}
+    return summary | {"previous": previous | {"change": estimate(0.02), "expected_change": estimate(0.015)}}
+
+
 def hostile():
     space = [{"cost": cost, HOSTILE[3]: value} for value in HOSTILE for cost in (0.5, 1.0)]
     summary = classification(HOSTILE, hyperparameters=search(space, failed=[3]), model=HOSTILE[3])
     summary["data"]["train_source"] = summary["currency"] = HOSTILE[3]
     summary["thresholds"] = thresholds(HOSTILE)
     summary["findings"][1]["message"] = HOSTILE[0]
-    return planned(summary)
+    return third_round(planned(summary))
 
 
 MANY = [f"a_rather_long_name_for_class_{n}" for n in range(77)]
@@ -249,7 +269,7 @@ SHAPES = {
     "one setting": lambda: classification(hyperparameters=search([{"cost": 0.5}, {"cost": 1.0}])),
     "one candidate": lambda: classification(hyperparameters=search([{}])),
     "trained elsewhere": lambda: without(classification(test={}, dataset=curve(steps=1)), "hyperparameters"),
-    "planned": lambda: planned(classification(currency="$")),
+    "planned": lambda: third_round(planned(classification(currency="$"))),
     "extraction": extraction,
     "many fields": lambda: extraction([f"supplierReferenceNumber{n}" for n in range(14)]),
     "hostile": hostile,

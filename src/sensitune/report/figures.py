@@ -1,7 +1,7 @@
 """Builds a summary's charts, as plain Plotly figure dictionaries."""
 
 from sensitune.core.summary import Summary
-from sensitune.report.charts import automation, curve, plan, search
+from sensitune.report.charts import automation, curve, plan, rounds, search
 from sensitune.report.charts.style import Figure
 from sensitune.report.wording import Wording
 
@@ -21,5 +21,6 @@ def figures(summary: Summary) -> dict[str, Figure]:
         drawn["effects"] = search.effects(hyperparameters, words)
         drawn["importance"] = search.importance(hyperparameters)
     drawn["levers"], drawn["chances"] = plan.levers(summary, words), plan.chances(summary, words)
+    drawn["rounds"] = rounds.scores_by_round(summary, words)
     drawn["automation"] = automation.precision_by_share(summary)
     return {name: figure for name, figure in drawn.items() if figure}

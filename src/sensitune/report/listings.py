@@ -157,6 +157,23 @@ def scores_of_today(summary: Summary, words: Wording) -> Listing:
     return Listing(["Score of", capital(words.metric), "Learned from", "Scored on"], cells)
 
 
+def rounds(summary: Summary, words: Wording) -> Listing:
+    """List the labelling rounds so far, each with its score on its own test set."""
+    rows = [
+        [
+            Cell(f"Round {number}"),
+            estimate_cell(words.numbers, one["score"]),
+            number_cell(f"{one['train']:,}"),
+            number_cell(f"{one['chosen']:,}" if one["chosen"] else MISSING),
+            number_cell(f"{one['test']:,}"),
+            Cell(one["model"]),
+        ]
+        for number, one in enumerate(summary["previous"]["rounds"] if "previous" in summary else [], 1)
+    ]
+    header = ["Round", f"Test {words.metric}", "In training", "Chosen by a model", "In test", "Model"]
+    return Listing(header, rows).without_empty_columns()
+
+
 def _result_text(candidate: CandidateSummary, search: SearchSummary) -> str:
     if candidate["rank"] is None:
         return why_unranked(candidate)

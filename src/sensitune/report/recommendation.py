@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sensitune.core.summary import CurveSummary, Estimate, Forecast, Summary, Target
-from sensitune.report import condition_advice, data_advice, family_advice, plan_advice
+from sensitune.report import condition_advice, data_advice, family_advice, plan_advice, round_advice
 from sensitune.report.queries import above_zero, held_out_score, next_labels, warnings_and_errors
 from sensitune.report.wording import SHARES, Wording, capital, confidence_level, counted, listed
 
@@ -40,9 +40,11 @@ def recommendation(summary: Summary) -> Recommendation:
     """Take the plan's first step or, without a plan, advise from the verdict and the models compared."""
     words = Wording.of(summary)
     advice = _from_plan(summary, words) if "actions" in summary else _advice(summary, words)
+    previous = summary.get("previous")
+    last_round = f"Since the last round: {round_advice.answer(previous, words)}" if previous else ""
     return replace(
         advice,
-        reasons=list(filter(None, advice.reasons)),
+        reasons=list(filter(None, [*advice.reasons, last_round])),
         facts=[*advice.facts, *_tested(summary, words), *_unchecked(summary, words)],
         caveats=_caveats(summary, words),
     )

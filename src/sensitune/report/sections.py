@@ -64,6 +64,7 @@ def sections(summary: Summary, figures: Mapping[str, Figure]) -> list[Section]:
 
     outline = [
         ("plan", "The plan", _plan(summary, words)),
+        ("rounds", "Rounds", _rounds(summary, words)),
         ("data", "More data", _curve(summary, words)),
         ("models", "Models", _families(summary, words)),
         ("scores", "Scores", _scores(summary, words)),
@@ -113,6 +114,16 @@ def _plan(summary: Summary, words: Wording) -> Iterator[Subsection]:
         "It allows for doubt about today's score, and about what more labels will add.",
         figure="chances",
         listing=plan_advice.chances(summary, words),
+    )
+
+
+def _rounds(summary: Summary, words: Wording) -> Iterator[Subsection]:
+    yield Subsection(
+        "The rounds so far",
+        "Each round is scored on the test set as it was then. To compare the last two, read the change "
+        f"above: it is measured on the same {words.item}s, and so is known better than either score.",
+        figure="rounds",
+        listing=listings.rounds(summary, words),
     )
 
 
