@@ -3,6 +3,7 @@
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from types import FunctionType
@@ -19,15 +20,16 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile a function to run without the GIL, cached on disk where a cache folder is writable."""
     import numba
 
+    from sensitune.core.kernel_cache import KernelCache
+
     def compile_lazily(function: Callable[..., Any]) -> Any:
         # A kernel holds the code of those that it calls, but numba watches only the file that defines it.
         # The name is part of the cache's key, so it stands in for the other files.
         function.__qualname__ += f"_{_checksum(function.__module__):08x}"
-        settings = {"nogil": True, "error_model": "numpy", **options}
-        try:
-            return numba.njit(cache=True, **settings)(function)
-        except RuntimeError:
-            return numba.njit(**settings)(function)
+        dispatcher = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        with suppress(RuntimeError):
+            dispatcher._cache = KernelCache(function)
+        return dispatcher
 
     return compile_lazily
 
@@ -50,7 +52,7 @@ def light_kernel(steps: Callable[..., int]) -> Callable[[Callable[..., None]], C
             global _interpreted_steps
             _interpreted_steps += steps(*arguments)
             # Once another kernel has loaded numba, there is little left to save.
-            if _interpreted_steps > INTERPRETED_STEPS or "numba.np.arraymath" in sys.modules:
+            if _interpreted_steps > INTERPRETED_STEPS or "sensitune.core.kernel_cache" in sys.modules:
                 return compiled()(*arguments)
             with np.errstate(all="ignore"):
                 return function(*arguments)
