@@ -28,6 +28,14 @@ def test_the_cache_lasts_until_a_called_kernel_changes(tmp_path):
     assert [run(tmp_path, value) for value in (1, 1, 2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
 
 
+def test_a_cached_kernel_loads_without_the_compiler(tmp_path):
+    (tmp_path / "package").mkdir()
+    (tmp_path / "package" / "caller.py").write_text(
+        f"{CALLER}import sys\nprint('numba.np.arraymath' in sys.modules)\n"
+    )
+    assert [run(tmp_path, 1) for _ in range(2)] == [["1", "0", "True"], ["1", "1", "False"]]
+
+
 def test_kernels_run_where_no_cache_folder_is_writable(tmp_path):
     # Not even the superuser can make a folder where a file is.
     blocked = tmp_path / "package" / "__pycache__"

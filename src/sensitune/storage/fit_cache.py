@@ -12,6 +12,7 @@ from sensitune.core.trial import FitResult, Trial
 from sensitune.core.types import State
 from sensitune.models.family import Progress, Workspace
 from sensitune.storage.files import DamagedFile, read_state, write_state
+from sensitune.storage.packing import packed, rounded, unpacked
 from sensitune.storage.run_dir import inside
 
 # How a fit's model is stored. A "compact" one needs the "shared" part of its family too.
@@ -44,14 +45,14 @@ class FitCache:
             path = self.path(key, "predictions")
             if not path.exists():
                 raise DamagedFile(f"{path} is missing. Repeat the command that made the run.")
-            self._remember(_from_state(key, read_state(path)))
+            self._remember(key, read_state(path))
         return self._results[key]
 
     def scored(self, fit: FitResult) -> FitResult:
         """Return a fit with whatever class scores were stored of it, without keeping them in memory."""
-        return (
-            fit if self.with_scores else _from_state(fit.key, read_state(self.path(fit.key, "predictions")))
-        )
+        if self.with_scores:
+            return fit
+        return _from_state(fit.key, read_state(self.path(fit.key, "predictions")), with_scores=True)
 
     def scored_trial(self, trial: Trial) -> Trial:
         return replace(trial, fits=tuple(map(self.scored, trial.fits)))
@@ -59,7 +60,7 @@ class FitCache:
     def holds(self, key: str, form: ModelForm | None) -> bool:
         """Return whether the fit's predictions, and its model if a form is named, are there and whole."""
         if key not in self._results and (state := self.read(key, "predictions")) is not None:
-            self._remember(_from_state(key, state))
+            self._remember(key, state)
         return key in self._results and (form is None or self.read(key, form) is not None)
 
     def read(self, key: str, part: str) -> State | None:
@@ -72,15 +73,16 @@ class FitCache:
             self.damaged += 1
             return None
 
-    def put(self, result: FitResult, form: ModelForm | None, model: State | None) -> None:
+    def put(self, key: str, fit: State, form: ModelForm | None, model: State | None) -> None:
+        """Store what `fit_state` returned. A run goes on from that too, just as a resumed one would."""
         if not self.read_only:
             if form is not None and model is not None:
-                write_state(self.path(result.key, form), model)
-            write_state(self.path(result.key, "predictions"), _state(result))
-        self._remember(result)
+                write_state(self.path(key, form), model)
+            write_state(self.path(key, "predictions"), fit)
+        self._remember(key, fit)
 
-    def _remember(self, result: FitResult) -> None:
-        self._results[result.key] = result if self.with_scores else result.without_scores()
+    def _remember(self, key: str, state: State) -> None:
+        self._results[key] = _from_state(key, state, with_scores=self.with_scores)
 
 
 class RunWorkspace(Workspace):
@@ -101,30 +103,36 @@ class RunWorkspace(Workspace):
             write_state(self._cache.path(name, "prepared"), state)
 
 
-def predictions_state(predictions: Any) -> State | None:
-    if isinstance(predictions, SpanPredictions):
-        return {"spans": predictions.state()}
-    return predictions and dict(vars(predictions))
+def predictions_state(predictions: Any, *, round_scores: bool = False) -> State | None:
+    if not isinstance(predictions, Predictions):
+        return None if predictions is None else {"spans": predictions.state()}
+    state = vars(predictions) | {"values": packed(predictions.values)}
+    if round_scores and predictions.scores is not None:
+        state["scores"] = rounded(predictions.scores, probabilities=predictions.probabilities)
+    return state
 
 
-def predictions_from_state(state: State | None) -> Any:
-    return state and (
-        SpanPredictions.from_state(state["spans"]) if "spans" in state else Predictions(**state)
-    )
+def predictions_from_state(state: State | None, *, with_scores: bool = True) -> Any:
+    if state is None or "spans" in state:
+        return state and SpanPredictions.from_state(state["spans"])
+    fields: State = {name: unpacked(state[name]) for name in (state if with_scores else ["values"])}
+    return Predictions(**fields)
 
 
-def _state(result: FitResult) -> State:
+def fit_state(result: FitResult, *, round_scores: bool) -> State:
+    """Return the stored form of a fit, apart from its model."""
     return {
-        "held": predictions_state(result.validation),
-        "training": predictions_state(result.training),
-        "training_rows": result.training_rows,
+        "held": predictions_state(result.validation, round_scores=round_scores),
+        "training": predictions_state(result.training, round_scores=round_scores),
+        "training_rows": packed(result.training_rows),
         "converged": result.converged,
         "warnings": list(result.warnings),
     }
 
 
-def _from_state(key: str, state: State) -> FitResult:
-    validation, training = map(predictions_from_state, (state["held"], state["training"]))
-    return FitResult(
-        validation, training, state["training_rows"], state["converged"], tuple(state["warnings"]), key
+def _from_state(key: str, state: State, *, with_scores: bool) -> FitResult:
+    validation, training = (
+        predictions_from_state(state[part], with_scores=with_scores) for part in ("held", "training")
     )
+    rows = unpacked(state["training_rows"])
+    return FitResult(validation, training, rows, state["converged"], tuple(state["warnings"]), key)

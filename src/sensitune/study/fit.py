@@ -9,7 +9,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from sensitune.core.types import Rows, State
 from sensitune.models.family import Fit, Learner, Progress
 from sensitune.parallel import Executor, Lost
 from sensitune.storage.files import write_state
-from sensitune.storage.fit_cache import FitCache, ModelForm, digest
+from sensitune.storage.fit_cache import FitCache, ModelForm, digest, fit_state
 
 # Class scores of training rows are kept up to this many values a fit.
 MOST_TRAINING_SCORES = 100_000
@@ -38,6 +38,8 @@ class FitSpec:
     validation: Rows | None = None
     # How to store the model, if at all.
     keep: ModelForm | None = None
+    # True for the fit of the whole training set, whose class scores are never rounded.
+    full_set: bool = False
 
 
 type Chain = list[FitSpec]
@@ -59,12 +61,12 @@ class FitAttempt:
     def converged(self) -> bool:
         return not any(_is_about_convergence(category) for category, _ in self.warnings)
 
-    def with_warnings(self, result: FitResult) -> FitResult:
-        """Add the warnings to a result. Those of convergence only mark it, as they have their own summary."""
+    def with_warnings(self, fit: State) -> State:
+        """Add the warnings to a fit. Those of convergence only mark it, as they have their own summary."""
         others = [
             f"{kind.__name__}: {text}" for kind, text in self.warnings if not _is_about_convergence(kind)
         ]
-        return replace(result, warnings=tuple(others), converged=result.converged and self.converged)
+        return fit | {"warnings": others, "converged": fit["converged"] and self.converged}
 
 
 def _is_about_convergence(category: type[Warning]) -> bool:
@@ -116,8 +118,9 @@ class Recorder:
     has_test: bool
     keep_scores: bool
     training_score_rows: int
+    round_scores: bool = False
 
-    def __call__(self, fit: Fit, spec: FitSpec) -> tuple[FitResult, State | None]:
+    def __call__(self, fit: Fit, spec: FitSpec) -> tuple[State, State | None]:
         validation = fit.predict(spec.validation) if spec.validation is not None or self.has_test else None
         rows = spec.rows
         if len(rows) > self.training_score_rows:
@@ -128,7 +131,9 @@ class Recorder:
         result = FitResult(validation, training, rows.astype(np.int32), bool(fit.converged))
         model = None if spec.keep is None else fit.state(standalone=spec.keep == "standalone")
         # The saved model always keeps them, for its confidence on the test set.
-        return result if self.keep_scores or spec.keep == "standalone" else result.without_scores(), model
+        if not self.keep_scores and spec.keep != "standalone":
+            result = result.without_scores()
+        return fit_state(result, round_scores=self.round_scores and not spec.full_set), model
 
 
 class FinishedFits(NamedTuple):
@@ -209,8 +214,8 @@ class Trainer:
                 self.log.failed += 1
                 into.errors[spec.place] = attempt.error
             else:
-                result, model = attempt.observed
-                self.cache.put(replace(attempt.with_warnings(result), key=key), spec.keep, model)
+                fit, model = attempt.observed
+                self.cache.put(key, attempt.with_warnings(fit), spec.keep, model)
                 into.results[spec.place] = self.cache[key]
                 self.log.computed.add(key)
             if self.progress:

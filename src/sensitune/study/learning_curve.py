@@ -33,7 +33,8 @@ def ladder_sizes(documents: int) -> list[int]:
 def full_fit(study: Study, candidate: Candidate, *, keep: bool = True) -> FitSpec:
     """Describe the fit of the saved model, on the whole training set."""
     documents, kept = len(study.data.train), keep and study.config.keep_models != "none"
-    return FitSpec((1, documents), candidate, np.arange(documents), keep="standalone" if kept else None)
+    rows = np.arange(documents)
+    return FitSpec((1, documents), candidate, rows, keep="standalone" if kept else None, full_set=True)
 
 
 def fit_full_set(trainer: Trainer, spec: FitSpec, deadline: float | None = None) -> FitResult | None:
@@ -65,7 +66,11 @@ class CurvePlan:
         self.rotated_chains: list[Chain] = []
         for experiment in self.experiments:
             number, ordering, held_out = experiment["number"], experiment["ordering"], experiment["held_out"]
-            kept = family.stores_steps and not brief and keeps_step_models(study.config.keep_models, number)
+            kept = (
+                study.stores_steps(family)
+                and not brief
+                and keeps_step_models(study.config.keep_models, number)
+            )
             # Sizes rise, so no fit starts from a model that has seen rows outside its own subset.
             specs = [
                 FitSpec(

@@ -155,7 +155,7 @@ class _Run:
         """Start a family's record, and give its plan a workspace in the run folder."""
         family, plan.workspace = plan.family, RunWorkspace(self.cache, self.progress)
         record = family_record(
-            family.name, family.title, family.phrase, plan.key, stores_steps=family.stores_steps
+            family.name, family.title, family.phrase, plan.key, stores_steps=self.study.stores_steps(family)
         )
         return _Contender(plan, record)
 

@@ -1,4 +1,4 @@
-"""Trains a learning curve's step again, for the families whose step models are too large to store."""
+"""Trains a learning curve's step again, where the steps' models were too large to store."""
 
 import re
 from pathlib import Path
@@ -36,9 +36,11 @@ def _trained_again(run: Snapshot, number: int, size: int, folder: Path) -> Model
 
     curve, final, data = run.chosen["curve"], run.chosen["final"], run.data
     assert curve is not None and final is not None
-    experiment = next(one for one in curve["experiments"] if one["number"] == number)
-    if experiment["keys"][str(size)] == final["key"]:
+    key = next(one for one in curve["experiments"] if one["number"] == number)["keys"][str(size)]
+    if key == final["key"]:
         return ModelFiles.read(run.folder)
+    # Experiments with the same full set share the fit of the first.
+    experiment = next(one for one in curve["experiments"] if one["keys"][str(size)] == key)
     config = Config.from_layers(training_options(run, final["params"]))
     (plan,) = Study("dataset", config, data, resolve_scoring(config, data.train_gold.truth)).plans
     plan.workspace = RunWorkspace(run.fits, None, read_only=True)

@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 type Analysis = Literal["run", "tune", "dataset", "try"]
 # Class scores, which only AUC and its like read, are stored up to this many documents times labels.
 MOST_SCORES = 5_000_000
+# Past both of these, class scores and the steps' models would make up most of a run folder.
+FEW_LABELS, FEW_SCORES = 10, 100_000
 # What a fit holds in memory: its subset, encoded and transposed; and solver state for each row and label.
 BYTES_PER_INPUT_BYTE = 8
 BYTES_PER_ROW_AND_LABEL = 40
@@ -110,8 +112,19 @@ class Study:
 
     @property
     def keeps_scores(self) -> bool:
-        cells = (len(self.data.train) + len(self.data.test or ())) * len(self.data.train_labels)
-        return self.scoring.reads_scores or cells <= MOST_SCORES
+        return self.scoring.reads_scores or self._score_count <= MOST_SCORES
+
+    def saves_room(self, family: Family) -> bool:
+        """Return whether the family's class scores are rounded, and its steps' models are not stored."""
+        is_wide = len(self.data.train_labels) > FEW_LABELS and self._score_count > FEW_SCORES
+        return is_wide and not (family.stores_code or self.data.task.has_spans)
+
+    def stores_steps(self, family: Family) -> bool:
+        return family.stores_steps and not self.saves_room(family)
+
+    @property
+    def _score_count(self) -> int:
+        return (len(self.data.train) + len(self.data.test or ())) * len(self.data.train_labels)
 
     @cached_property
     def splitter(self) -> Splitter:
@@ -226,9 +239,11 @@ class FamilyPlan:
 
     def bind(self, data: TrainingData) -> FitWork:
         """Return the family's learner for this data, with what to record of each fit."""
-        family = self.family
+        family, study, has_test = self.family, self.study, data.test_inputs is not None
         learner = family.bind(replace(data, workspace=self.workspace))
-        recorder = Recorder(data.test_inputs is not None, self.study.keeps_scores, family.training_score_rows)
+        recorder = Recorder(
+            has_test, study.keeps_scores, family.training_score_rows, study.saves_room(family)
+        )
         return FitWork(learner, recorder, record_warnings=not family.thread_safe)
 
     def executor(self) -> Executor:
