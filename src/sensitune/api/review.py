@@ -1,5 +1,6 @@
 """`review`: the labels that are most likely to be wrong."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from sensitune.core.errors import InputError
 from sensitune.data.export import Columns, corpus_columns
 from sensitune.data.table import CHANCE_WRONG, CHANGE, SUGGESTED
 from sensitune.data.wording import counted
-from sensitune.labelling.review import training_suspects, wrong_test_labels
+from sensitune.labelling.review import suspects_in_test, training_suspects
+from sensitune.labelling.suspects import Suspects
 from sensitune.storage.snapshot import Snapshot
 
 _SEED_STREAM = 12
@@ -24,6 +26,8 @@ class Review(RowsToLabel):
 
     # The estimated number of rows with a wrong label: of all the training rows, or with `test` the test rows.
     wrong: float
+    # Its 95% interval.
+    wrong_interval: tuple[float, float]
 
 
 def review(
@@ -59,35 +63,48 @@ def _most_suspect(run: Snapshot, count: int, jobs: int | None, progress: bool) -
     own = corpus_columns(data.train.take(judged[listed]))[0]
     for name in own.keys() & added.keys():
         raise InputError(f'The list needs a column "{name}", and the data has one. Rename it, and run again.')
-    message = f"{_estimate(suspects.total, len(judged), 'training')}"
+    message = _estimate(suspects, "training")
     if round(suspects.total):
         message += (
             f" The {len(listed):,} listed should hold about {suspects.chances[listed].sum():,.0f} of them."
         )
-    if round(in_test := wrong_test_labels(run) or 0):
+    if (in_test := suspects_in_test(run)) and _shows(in_test):
         message += (
-            f" {_estimate(in_test, len(data.test or ()), 'test')} They are not listed, since correcting only "
+            f" {_estimate(in_test, 'test')} They are not listed, since correcting only "
             "those that the model disputes would flatter it. To check a random sample of them, add --test."
         )
-    return Review(own | added, data.train_rows[judged[listed]], message, suspects.total)
+    return Review(own | added, data.train_rows[judged[listed]], message, suspects.total, suspects.interval)
 
 
 def _test_sample(run: Snapshot, count: int) -> Review:
-    data, wrong = run.data, wrong_test_labels(run)
-    if data.test is None or wrong is None:
+    data, suspects = run.data, suspects_in_test(run)
+    if data.test is None or suspects is None:
         raise InputError(f"{run.folder} was cross-validated only, so it has no test set. Leave out --test.")
     rows = np.random.default_rng([run.manifest["config"]["seed"], _SEED_STREAM]).permutation(len(data.test))
     rows = rows[:count]
     columns = corpus_columns(data.test.take(rows))[0]
     message = (
-        f"{_estimate(wrong, len(data.test), 'test')} The {len(rows):,} listed were drawn at random and "
+        f"{_estimate(suspects, 'test')} The {len(rows):,} listed were drawn at random and "
         "have no suggestion, so correcting them favours no model."
     )
-    return Review(columns, rows if data.holdout is None else data.holdout.validation[rows], message, wrong)
+    rows = rows if data.holdout is None else data.holdout.validation[rows]
+    return Review(columns, rows, message, suspects.total, suspects.interval)
 
 
-def _estimate(wrong: float, rows: int, side: str) -> str:
+def _shows(suspects: Suspects) -> bool:
+    """Return whether the interval stands clear of zero."""
+    return suspects.interval[0] >= max(1, suspects.total / 10)
+
+
+def _estimate(suspects: Suspects, side: str) -> str:
+    rows, wrong, (low, high) = len(suspects.chances), suspects.total, suspects.interval
     labelled = counted(rows, f"{side} row")
-    if not round(wrong):
-        return f"No wrong labels show in the {labelled}, though they can show only where the model is sure."
-    return f"An estimated {wrong:,.0f} of the {labelled} ({wrong / rows:.1%}) have a wrong label."
+    if _shows(suspects):
+        return (
+            f"An estimated {wrong:,.0f} of the {labelled} ({wrong / rows:.1%}) have a wrong label, with a "
+            f"95% interval of {low:,.0f} to {high:,.0f}."
+        )
+    return (
+        f"No wrong labels show clearly in the {labelled}. Up to {math.ceil(high):,} ({high / rows:.1%}) "
+        f"could be hidden among the model's own errors, and the best guess is {wrong:,.0f}."
+    )

@@ -1,10 +1,12 @@
 """Judges a stored run's labels, each by a model that did not learn from it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sensitune.core.errors import InputError
+from sensitune.core.predictions import Predictions
 from sensitune.core.types import Rows
 from sensitune.labelling.refit import Refitter, can_refit, stored_study
 from sensitune.labelling.span_suspects import suspect_spans
@@ -16,9 +18,6 @@ from sensitune.study.splits import Splitter
 from sensitune.tasks.data_split import Fold
 from sensitune.tasks.evaluation import Gold
 from sensitune.tasks.extraction.gold import SpanGold
-
-# The second fits leave out the rows that are at least this likely to be wrong.
-LEFT_OUT_CHANCE = 0.5
 
 
 def find_suspects(gold: Gold, predictions: Any, rows: Rows) -> Suspects:
@@ -36,8 +35,9 @@ def training_suspects(
 ) -> tuple[Rows, Suspects]:
     """Return the training rows that could be judged, and what was found of them.
 
-    A model that has learned from wrong labels excuses them, so a built-in one is trained again without the
-    clearest suspects. That would take too much from a row of several labels or spans, which is judged once.
+    A model that has learned from wrong labels excuses them, so a built-in one is trained again, on other
+    folds and without the likeliest suspects, and the two judge together. That would take too much from a row
+    of several labels or spans, which is judged once.
     """
     gold, task, everyone = run.data.train_gold, run.data.task, np.arange(len(run.data.train))
     stored = _stored(run)
@@ -50,9 +50,9 @@ def training_suspects(
         return stored[0], find_suspects(gold, stored[1], stored[0])
     study = stored_study(run, jobs)
 
-    def out_of_fold(kept: Rows) -> Any:
+    def out_of_fold(kept: Rows, seed: int) -> Any:
         # Not by time, which would leave the oldest rows unjudged.
-        folds = Splitter.of(gold.truth, None, study.config.seed).folds(study.config.hyperparameters.folds)
+        folds = Splitter.of(gold.truth, None, seed).folds(study.config.hyperparameters.folds)
         # A fold of nothing but suspects must still learn from something.
         trained = [own if len(own := np.intersect1d(fold.train, kept)) else fold.train for fold in folds]
         validation = [fold.validation for fold in folds]
@@ -62,20 +62,28 @@ def training_suspects(
         return type(parts[0]).join(parts).take(np.argsort(np.concatenate(validation)))
 
     covers_all = stored is not None and len(stored[0]) == len(everyone)
-    suspects = find_suspects(gold, stored[1] if stored and covers_all else out_of_fold(everyone), everyone)
-    kept = np.flatnonzero(suspects.chances < LEFT_OUT_CHANCE)
-    if len(kept) < len(everyone) and not (task.has_spans or task.label_sets):
-        suspects = find_suspects(gold, out_of_fold(kept), everyone)
+    first = stored[1] if stored and covers_all else out_of_fold(everyone, study.config.seed)
+    suspects = find_suspects(gold, first, everyone)
+    if round(suspects.total) and not (task.has_spans or task.label_sets):
+        second = out_of_fold(suspects.ranking()[round(suspects.total) :], study.config.seed + 1)
+        suspects = find_suspects(gold, _mean(first, second), everyone)
     return everyone, suspects
 
 
-def wrong_test_labels(run: Snapshot) -> float | None:
-    """Estimate how many test rows have a wrong label, from the saved model's predictions of them."""
+def suspects_in_test(run: Snapshot) -> Suspects | None:
+    """Judge the test labels, if there are any, by the saved model's predictions of them."""
     gold = run.data.test_gold
     if gold is None:
         return None
     predictions = run.fits[run.require_final()["key"]].validation
-    return find_suspects(gold, predictions, np.arange(len(gold.truth))).total
+    return find_suspects(gold, predictions, np.arange(len(gold.truth)))
+
+
+def _mean(first: Predictions, second: Predictions) -> Predictions:
+    """Average two models' scores of classes, or their predicted numbers."""
+    if first.scores is None or second.scores is None:
+        return Predictions((first.values + second.values) / 2)
+    return replace(first, scores=first.scores / 2 + second.scores / 2)
 
 
 def _stored(run: Snapshot) -> tuple[Rows, Any] | None:
