@@ -13,11 +13,14 @@ from statistics import fmean
 
 import pytest
 
+from sensitune import load, load_model
 from sensitune.study.config import Config
 from tests.commands import sensitune
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# Its Python and its commands take turns, so it has a test of its own.
+ROUNDS = ROOT / "docs/rounds.md"
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -42,7 +45,7 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    return [pytest.param(page, id=page.name) for page in PAGES if blocks(page, language)]
+    return [pytest.param(page, id=page.name) for page in PAGES if blocks(page, language) and page != ROUNDS]
 
 
 def anchors(page):
@@ -87,6 +90,26 @@ def test_the_commands_page_runs_from_top_to_bottom(tmp_path, monkeypatch, every_
     assert len(reduced) == pytest.approx(0.97 * len(train), abs=2)
     forwarded = (tmp_path / "to-forward/report.html").read_text(encoding="utf-8")
     assert not any(row["text"] in forwarded for row in test)
+
+
+def test_the_rounds_page_runs_from_top_to_bottom(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names, said = {}, defaultdict(list)
+    for _, language, code in BLOCK.findall(ROUNDS.read_text(encoding="utf-8")):
+        if language == "python":
+            exec(code, names)
+        for _, *arguments in map(shlex.split, code.splitlines() if language == "sh" else ()):
+            said[arguments[0]].append(" ".join(sensitune(*arguments).out.split()))
+    assert [len(said[command]) for command in ("run", "plan", "select", "review")] == [3, 3, 2, 2]
+    assert all(re.search(rf"The last round forecast {SCORE}", text) for text in said["run"][1:])
+    first, second = (load(name).summary["previous"] for name in ("round1", "round2"))
+    assert first["added"]["corrected"] > 20 and second["added"]["chosen"] == 216
+    rounds = second["rounds"]
+    assert [one["test"] for one in rounds] == [120, 168, 222]
+    assert rounds[-1]["score"]["value"] > rounds[0]["score"]["value"]
+    pool = [row["text"] for row in read_csv(tmp_path / "pool.csv")]
+    predicted = load_model("model").predict(pool)
+    assert fmean(label == names["answers"][text] for text, label in zip(pool, predicted, strict=True)) > 0.7
 
 
 def read_csv(path):

@@ -121,6 +121,14 @@ def test_a_resumed_run_encodes_only_what_was_lost(tiny, tmp_path, encoded, monke
     assert not encoded
 
 
+def test_a_round_encodes_only_its_new_texts(tiny, tmp_path, encoded):
+    sensitune("try", *files(tmp_path), *with_encoder(tiny), "--out", run := tmp_path / "run")
+    earlier, batch = set(encoded), columns("classification", 200, 0)
+    encoded.clear()
+    sensitune("try", write_jsonl(tmp_path / "new.jsonl", **batch), "--after", run, "--out", tmp_path / "next")
+    assert encoded and sorted(encoded) == sorted(set(batch["text"]) - earlier)
+
+
 def test_a_run_killed_while_encoding_ends_as_an_undisturbed_one(tiny, tmp_path):
     texts, kinds, _ = mentions(400, 0)
     long_texts = [f"{text} {number} " * 100 for number, text in enumerate(texts)]

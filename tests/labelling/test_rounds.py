@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,14 @@ from sklearn.metrics import accuracy_score, f1_score
 from sklearn.naive_bayes import ComplementNB
 
 import sensitune as api
+from sensitune.labelling.noise import gain_of_one_correction
+from sensitune.labelling.refit import Refitter
+from sensitune.labelling.replay import replay
+from sensitune.labelling.review import training_suspects
+from sensitune.stats.curve import summarise_curve
+from sensitune.stats.inputs import Questions
 from sensitune.storage.snapshot import Snapshot
+from sensitune.study.scoring import stored_scoring
 from sensitune.synthetic import tickets
 from tests.commands import QUICK, attempt, codes, sensitune, summary_of, write_csv
 
@@ -251,6 +259,54 @@ def test_a_master_file_corrects_the_test_set_and_drops_only_training_rows(first,
     assert (previous["added"]["corrected_test"], previous["added"]["removed"]) == (1, 4)
     before = f1_score(list(data.test.targets), api.load(first[0]).predict(data.test.inputs), average="macro")
     assert previous["before"]["value"] == pytest.approx(before) and "rows_removed" in codes(result.summary)
+
+
+def test_an_id_finds_an_edited_text_and_no_other(tmp_path):
+    """The test file's ids come again in the batch, as they do where each file numbers its own rows."""
+    rows = [{"id": f"t{at}", "text": TEXTS[at], "label": LABELS[at]} for at in range(200)]
+    test = [row | {"text": TEXTS[-at], "label": LABELS[-at]} for at, row in enumerate(rows[160:], 1)]
+    run = api.analyse(
+        write(tmp_path / "train.csv", rows[:160]), test=write(tmp_path / "test.csv", test), **TRY
+    )
+    rows[0] |= {"text": TEXTS[0] + "s", "label": other_than(LABELS[0])}
+    result = api.analyse(write(tmp_path / "master.csv", rows), after=run, **TRY)
+    data, added = data_of(result), result.summary["previous"]["added"]
+    assert data.train.inputs == [row["text"] for row in rows] and data.test.inputs == data_of(run).test.inputs
+    assert (added["train"], added["corrected"], added["removed"]) == (40, 1, 0)
+
+
+def test_an_exported_training_set_keeps_its_chosen_rows_unscored(first, second, tmp_path):
+    sensitune("export", second[0], tmp_path / "all.csv")
+    result = api.analyse(tmp_path / "all.csv", **TRY)
+    assert result.summary["data"]["chosen"] == 80
+    assert scored_texts(result.snapshot()).isdisjoint(texts_of(first[2], selected_by="model"))
+
+
+def test_random_labels_are_forecast_to_bring_less_than_more_of_the_mix(second):
+    """With a quarter chosen, at three random rows each, 240 more count as 160 more of the mix."""
+    run = Snapshot.open(second[0])
+    fits, scoring = run.evaluation(run.chosen).curve, stored_scoring(run, {}).curve
+    curve = fits.measure(lambda fit: None)
+    after_choosing = summarise_curve(fits.truth, curve, scoring, Questions(add=240))["next"]
+    of_the_mix = summarise_curve(fits.truth, replace(curve, chosen=0), scoring, Questions(add=160))["next"]
+    assert after_choosing["size"] == 560 and after_choosing["gain"]["value"] > 0
+    assert after_choosing["gain"]["value"] == pytest.approx(of_the_mix["gain"]["value"])
+    assert after_choosing["gain"]["high"] > of_the_mix["gain"]["high"]
+
+
+def test_the_replay_and_the_plan_score_no_chosen_row(second, tmp_path, monkeypatch):
+    predicted, predictions = set(), Refitter.predictions
+
+    def recording(self, title, folds):
+        predicted.update((title, row) for fold in folds for row in self.rows[fold.validation].tolist())
+        return predictions(self, title, folds)
+
+    monkeypatch.setattr(Refitter, "predictions", recording)
+    run = Snapshot.open(shutil.copytree(second[0], tmp_path / "copy"))
+    replay(run, jobs=1)
+    gain_of_one_correction(run, *training_suspects(run, 1), stored_scoring(run, {}).search, jobs=1)
+    for title in ("Replaying", "Adding wrong labels"):
+        assert {row for own, row in predicted if own == title} == set(np.flatnonzero(~run.data.is_chosen))
 
 
 def test_a_new_class_is_named_and_the_rounds_are_still_compared(first, tmp_path):

@@ -107,5 +107,7 @@ def _sentences(
         "The others are empty, or copy a selected or a labelled row."
         * (size < min(count, batch.pool_size - batch.labelled)),
         "No row is marked for testing, since this run tests on the newest rows." * by_time,
+        "Chosen rows that are as new as those cannot be trained on: for such a pool, use --method random."
+        * (by_time and verdict.chooses),
         "Few rows could be tested: the others' groups are trained on." * (tested < int(share * size)),
     ]

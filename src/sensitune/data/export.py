@@ -15,7 +15,7 @@ from sensitune.core.spans import Span
 from sensitune.data.columns.cells import cell_text, encodable, is_empty, strings
 from sensitune.data.corpus import Corpus, ReadOptions, is_sparse
 from sensitune.data.formats.delimited import GUARDED_ID, guarded
-from sensitune.data.table import folded
+from sensitune.data.table import SELECTED_BY, folded
 from sensitune.data.wording import quoted
 
 _TARGET_NAMES = {
@@ -41,6 +41,8 @@ def write_corpus(corpus: Corpus, path: Path | str) -> ReadOptions:
             _write_libsvm(corpus, path)
             return ReadOptions(task=corpus.task)
         columns, options = corpus_columns(corpus)
+        if corpus.selected_by is not None and corpus.is_chosen.any():
+            columns[SELECTED_BY] = corpus.selected_by.tolist()
         _WRITERS[ending](columns, path)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}. Write elsewhere.") from None

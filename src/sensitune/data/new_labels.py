@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,8 @@ from sensitune.data.wording import listed, quoted, warning
 # A master file has at least this share of the training rows that did not come from `select`.
 MASTER_SHARE = 0.8
 NO_MATCH = -1
+# How alike the beginnings of a text and of its edited form are, at least.
+EDITED_SIMILARITY, _COMPARED_CHARACTERS = 0.9, 500
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ class KnownRows:
     def find(self, new: NewLabels) -> tuple[Rows, bool]:
         """Return each row's position among the known ones, or `NO_MATCH`, and whether it is a master file.
 
-        Rows match by their inputs. Ids and labels tell equal inputs apart, and an id finds an edited row.
+        Rows match by their inputs. Ids and labels tell equal inputs apart, and an id finds an edited text.
         """
         corpus = new.corpus
         keys, ids = document_keys(corpus.inputs, corpus.layout).tolist(), strings(corpus.ids.tolist())
@@ -134,15 +137,24 @@ class KnownRows:
         if has_ids:
             by_id = matched(by_id, ids, self._ids)
         found = _paired(matched(by_id, label_keys(corpus), self._labels), keys, known_keys)
-        is_master = not new.is_review and np.isin(self._first_rows, found).mean() >= MASTER_SHARE
-        if has_ids and (new.is_review or self.corpus.layout.id):
-            confirmed = np.count_nonzero(by_id != NO_MATCH)
-            if 2 * confirmed > np.count_nonzero(np.isin(ids, self._ids)):
-                return _paired(by_id, ids, self._ids), bool(is_master)
-            if not new.is_review and 2 * np.count_nonzero(found != NO_MATCH) < len(found):
-                # Among new rows, one that repeats a known row under another id is a new row too.
-                return by_id, bool(is_master)
-        return (by_id if self.look_alike and not is_master and not new.is_review else found), bool(is_master)
+        is_master = not new.is_review and bool(np.isin(self._first_rows, found).mean() >= MASTER_SHARE)
+        if is_master or new.is_review:
+            may_be_edited = has_ids and corpus.layout.form == "text"
+            return self._with_edited(found, corpus, ids) if may_be_edited else found, is_master
+        # Among new rows, one that repeats a known row under another id is a new row too.
+        is_new = has_ids and self.corpus.layout.id and 2 * np.count_nonzero(found != NO_MATCH) < len(found)
+        return by_id if is_new or self.look_alike else found, False
+
+    def _with_edited(self, found: Rows, corpus: Corpus, ids: list[str]) -> Rows:
+        """Match the other rows by id where their texts are nearly the same, since files may share ids."""
+        edited = _paired(found, ids, self._ids)
+        for row in np.flatnonzero(edited != found):
+            new, old = (
+                text[:_COMPARED_CHARACTERS] for text in (corpus.inputs[row], self.corpus.inputs[edited[row]])
+            )
+            if SequenceMatcher(None, new, old, autojunk=False).ratio() < EDITED_SIMILARITY:
+                edited[row] = NO_MATCH
+        return np.where(_from_batch(corpus), found, edited)
 
 
 def _from_batch(corpus: Corpus) -> Array:
