@@ -103,7 +103,9 @@ def test_the_rounds_page_runs_from_top_to_bottom(tmp_path, monkeypatch):
     assert [len(said[command]) for command in ("run", "plan", "select", "review")] == [3, 3, 2, 2]
     assert all(re.search(rf"The last round forecast {SCORE}", text) for text in said["run"][1:])
     first, second = (load(name).summary["previous"] for name in ("round1", "round2"))
-    assert first["added"]["corrected"] > 20 and second["added"]["chosen"] == 216
+    given = {row["text"]: row["label"] for row in read_csv(tmp_path / "tickets.csv")}
+    corrected = [row for row in read_csv(tmp_path / "check1.csv") if given.get(row["text"]) != row["label"]]
+    assert first["added"]["corrected"] == len(corrected) > 0 and second["added"]["chosen"] == 216
     rounds = second["rounds"]
     assert [one["test"] for one in rounds] == [120, 168, 222]
     assert rounds[-1]["score"]["value"] > rounds[0]["score"]["value"]

@@ -117,6 +117,7 @@ def test_the_outcome_is_of_both_models_on_the_earlier_test_set(first, second):
     assert previous["expected_change"]["value"] >= old.summary["dataset"]["band"][4]["gain"]["value"] > 0
     assert f"The last round forecast {previous['forecast']['value']:.3f}" in second[1]
     assert f"from {before:.3f} to {outcome:.3f}" in second[1]
+    assert "cross-validated scores run low" in second[1] and "run low" not in repr(old)
     assert "80 training documents (all chosen by the model) and 20 test documents" in second[1]
 
 
@@ -391,6 +392,52 @@ def test_rows_that_only_look_alike_are_not_corrections(tmp_path):
     batch = [row | {"split": "train", "selected_by": "model"} for row in coarse(table(400, 1))]
     added = api.analyse(write(tmp_path / "batch.csv", batch), after=run, **TRY).summary["previous"]["added"]
     assert (added["chosen"], added["corrected"], added["removed"]) == (400, 0, 0)
+
+
+@pytest.mark.parametrize("form", ["text", "table"])
+def test_a_review_of_a_file_without_a_header_comes_back(tmp_path, form):
+    rows = table(120, 0) if form == "table" else [{"text": text, "label": TRUE[text]} for text in TEXTS[:120]]
+    train = write(tmp_path / "train.csv", rows, "shop")
+    train.write_bytes(train.read_bytes().partition(b"\n")[2])
+    run = api.analyse(train, label="-1", **TRY)
+    listed = api.review(run, count=9)
+    labels = listed.columns["label"]
+    labels[0] = next(row["label"] for row in rows if row["label"] != labels[0])
+    result = api.analyse(listed.save(tmp_path / "checked.csv"), after=run, **TRY)
+    added = result.summary["previous"]["added"]
+    assert (added["corrected"], added["train"]) == (1, 0)
+
+
+@pytest.mark.parametrize("flat", [False, True])
+def test_a_batch_comes_back_from_label_studio_with_its_marks(first, tmp_path, flat):
+    batch = [{name: cell for name, cell in row.items() if name != "label"} for row in first[2]]
+    answers = [row["label"] for row in first[2][:60]]
+    export = studio_export(tmp_path / "export.json", [{"data": row} for row in batch], answers, flat)
+    # A folder that was read-only has no notes of the batch.
+    run = shutil.copytree(first[0], tmp_path / "run", ignore=shutil.ignore_patterns("selected-*"))
+    result = api.analyse(export, after=run, **TRY)
+    data = data_of(result)
+    assert set(np.array(data.train.inputs)[data.is_chosen]) == texts_of(batch[:60], selected_by="model")
+    assert set(data.test.inputs[60:]) == texts_of(batch[:60], split="test")
+
+
+def test_with_times_a_given_test_set_takes_the_newer_rows(tmp_path):
+    rows = [row | {"day": day} for day, row in enumerate(table(300, 0))]
+    train, test = write(tmp_path / "train.csv", rows[:200:2]), write(tmp_path / "test.csv", rows[200:260])
+    run = api.analyse(train, test=test, time="day", **TRY)
+    batch = [
+        row | {"selected_by": ["model", "random"][at % 2]}
+        for at, row in enumerate(rows[1:200:2] + rows[260:])
+    ]
+    result = api.analyse(write(tmp_path / "batch.csv", batch), after=run, **TRY)
+    added = result.summary["previous"]["added"]
+    assert [added[name] for name in ("train", "chosen", "test", "left_out")] == [100, 50, 20, 20]
+
+
+def test_a_batch_alone_is_trained_on_with_a_warning(first, tmp_path):
+    result = api.analyse(write(tmp_path / "batch.csv", first[2]), **TRY)
+    assert set(data_of(result).test.inputs) == texts_of(first[2], split="test")
+    assert "chosen_rows" in codes(result.summary)
 
 
 def test_groups_stay_on_one_side(tmp_path):

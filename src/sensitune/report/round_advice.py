@@ -105,3 +105,13 @@ def chosen_labels(summary: Summary, words: Wording) -> str:
         f"The model chose {chosen:,} of the {words.items(summary['data']['train'], 'training')}. The "
         "forecast is for labels drawn at random, which bring less than the curve of this mix suggests."
     )
+
+
+def folds_run_low(summary: Summary) -> str:
+    """Say how to read cross-validated scores, if the training set has chosen rows."""
+    if not summary["data"].get("chosen"):
+        return ""
+    return (
+        "With chosen labels, cross-validated scores run low, since those labels fill the gaps around the "
+        "rows that a fold holds out. Use them to compare, and quote the test score."
+    )

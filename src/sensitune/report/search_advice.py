@@ -11,6 +11,7 @@ from sensitune.report.queries import (
     param_formats,
     varied_params,
 )
+from sensitune.report.round_advice import folds_run_low
 from sensitune.report.wording import SHARES, Wording, counted, listed, param_value, params_text
 
 # The share of the variance from which a param is said to matter.
@@ -30,7 +31,7 @@ def winner(search: SearchSummary) -> str:
 def reasons(summary: Summary, words: Wording) -> list[str]:
     """Return the sentences that qualify the winner."""
     search = summary["hyperparameters"]
-    sentences = [_score(search, words)]
+    sentences = [_score(search, words), folds_run_low(summary)]
     if not search["beats_chance"]:
         doubt = "" if all_tie(search) else ", so do not rely on this choice"
         sentences.append(f"No candidate is clearly better than guessing{doubt}.")
