@@ -51,7 +51,7 @@ def better_family(summary: Summary, words: Wording) -> FamilySummary | None:
 
 def untried(summary: Summary, words: Wording) -> list[str]:
     """Say that a better model may have been missed, unless the other families lost on a sample."""
-    hint = "Another model can gain more than labels would"
+    hint = "Another kind of model can gain more than labels would"
     missed = [
         family["phrase"]
         for family in summary["families"]
@@ -59,9 +59,8 @@ def untried(summary: Summary, words: Wording) -> list[str]:
     ]
     if missed:
         return [f"Not tried in full: {listed(missed)}. {hint}."]
-    was_limited = summary["settings"].get("family") and "fields" not in summary
-    if was_limited and len(summary["families"]) == 1:
-        return [f"Only one kind of model was tried. {hint}: run without --family to compare them."]
+    if [family["name"] for family in summary["families"]] == ["linear"] and "fields" not in summary:
+        return [f"Only the linear model was tried. {hint}."]
     return []
 
 

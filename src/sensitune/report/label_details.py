@@ -99,7 +99,7 @@ def _classes(
             _class_outlook(gain, words) if dataset and forecasts(dataset) else "",
             automation_advice.label_threshold(thresholds.get(name), summary),
         ]
-        charts = list(_class_chart(outlook, dataset, words)) if outlook and dataset else []
+        charts = list(_class_chart(outlook, dataset, summary, words)) if outlook and dataset else []
         if "missed" in row:
             errors = quotes.class_errors(row, outgoing[name], incoming[name], summary["task"], words)
         else:
@@ -117,16 +117,21 @@ def _class_outlook(gain: Estimate | None, words: Wording) -> str:
 
 
 def _class_chart(
-    outlook: LabelOutlook, dataset: CurveSummary, words: Wording
+    outlook: LabelOutlook, dataset: CurveSummary, summary: Summary, words: Wording
 ) -> Iterator[tuple[Figure, str]]:
     if len(points := outlook.get("curve", [])) > 1:
         scores = [(point["size"], UNIT_SCORES.number(point["f1"]["value"])) for point in points]
-        yield curve.class_curve(outlook, dataset, words), _curve_caption("F1", scores, words)
+        yield curve.class_curve(outlook, dataset, words), _curve_caption("F1", scores, dataset, summary)
 
 
-def _curve_caption(metric: str, scores: list[tuple[int, str]], words: Wording) -> str:
+def _curve_caption(
+    metric: str, scores: list[tuple[int, str]], dataset: CurveSummary, summary: Summary
+) -> str:
     measured = ", ".join(f"{score} at {size:,}" for size, score in scores)
-    return f"{capital(metric)} by the number of training {words.item}s of all kinds: {measured}."
+    caption = f"{capital(metric)} by the size of the whole training set: {measured}."
+    if dataset["scored"] > summary["data"]["test"]:
+        caption += " The curve is scored on more than the test set, so it differs from the test score above."
+    return caption
 
 
 def _fields(
@@ -167,7 +172,10 @@ def _fields(
             f"It has its own settings: {params_text(field['params'])}." if field["own_params"] else "",
         ]
         errors = quotes.field_error_lists(field, outgoing[name], incoming[name])
-        yield cells, Details(list(filter(None, sentences)), list(_field_charts(name, field, words)), errors)
+        yield (
+            cells,
+            Details(list(filter(None, sentences)), list(_field_charts(name, field, summary, words)), errors),
+        )
 
 
 def _field_outlook(dataset: CurveSummary, words: Wording) -> str:
@@ -183,13 +191,15 @@ def _ceiling(field: FieldSummary) -> str:
     return f"{PERCENTAGES.number(1 - field['ceiling'])} of its labelled values are not in the text."
 
 
-def _field_charts(name: str, field: FieldSummary, words: Wording) -> Iterator[tuple[Figure, str]]:
+def _field_charts(
+    name: str, field: FieldSummary, summary: Summary, words: Wording
+) -> Iterator[tuple[Figure, str]]:
     if dataset := field.get("dataset"):
         points = curve.measured_points(dataset)
         scores = [(point["size"], words.numbers.number(point["score"]["value"])) for point in points]
         yield (
             curve.field_curve(dataset, field_metric(words), words),
-            _curve_caption(field_metric(words), scores, words),
+            _curve_caption(field_metric(words), scores, dataset, summary),
         )
     if len(field["automation"]) > 1:
         caption = "Precision when values are accepted from the most confident down."

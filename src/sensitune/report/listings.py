@@ -314,7 +314,7 @@ def key_values(title: str, values: Mapping[str, Any]) -> Listing:
         for name, value in nested.items():
             if isinstance(value, Mapping):
                 yield from flat(f"{prefix}{name}.", value)
-            elif value is not None:
+            elif value not in (None, []):
                 text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
                 yield [Cell(f"{prefix}{name}"), Cell(shorten(text, 1000))]
 

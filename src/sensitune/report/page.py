@@ -33,7 +33,8 @@ _BETWEEN_WORDS = re.compile(
 
 def render_page(summary: Summary) -> str:
     words, charts = Wording.of(summary), figures(summary)
-    parts = sections(summary, charts)
+    advice = recommendation(summary)
+    parts = sections(summary, charts, advice)
     blocks = [block for section in parts for block in section.blocks]
     shown = {block.figure: charts[block.figure] for block in blocks if block.figure in charts}
     anchors = {}
@@ -46,7 +47,7 @@ def render_page(summary: Summary) -> str:
         "page.html",
         subject=file_name(summary["data"]["train_source"]) or "",
         overview=overview(summary),
-        advice=recommendation(summary),
+        advice=advice,
         has_warnings=bool(warnings_and_errors(summary)),
         glossary=glossary(summary),
         sections=parts,

@@ -18,6 +18,8 @@ _KINDS = {
 # The overview of the commonest errors. Each class or field has all of its own.
 _MOST_GROUPS, _EXAMPLES = 6, 2
 _LONGEST = 300
+# A context longer than this was cut from more text, perhaps inside a word.
+_CUT = 40
 
 
 class Passage(NamedTuple):
@@ -125,7 +127,9 @@ def _in_context(error: FieldError) -> Passage:
     note = f"Document {error['document']}: labelled {expected}, predicted {predicted}."
     # A value that was given to another field is the same on both sides.
     note = f"Document {error['document']}." if expected == predicted else note
-    return Passage(_one_line(error["before"]), _one_line(error["marked"]), _one_line(error["after"]), note)
+    before, after = _one_line(error["before"]), _one_line(error["after"])
+    before, after = "…" * (len(before) > _CUT) + before, after + "…" * (len(after) > _CUT)
+    return Passage(before, _one_line(error["marked"]), after, note)
 
 
 def _one_line(text: str) -> str:

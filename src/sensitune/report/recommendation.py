@@ -10,6 +10,7 @@ from sensitune.report.wording import SHARES, Wording, capital, confidence_level,
 
 # What fits on the first screen beside the recommendation. Further caveats are only named there.
 _MOST_CAVEATS, _MOST_CHARACTERS = 4, 560
+_GAIN = "Expected gain"
 # These findings quote params or a library's messages, which wait for the section of findings.
 _PLAIN_FINDINGS = {
     "another_winner": "By this score, other settings would have been chosen than those of the saved model.",
@@ -84,7 +85,11 @@ def _advice(summary: Summary, words: Wording) -> Recommendation:
     if better := family_advice.better_family(summary, words):
         rest = advice.answer[0].lower() + advice.answer[1:]
         answer = f"Use {better['phrase']}, and {rest}" if curve else f"Use {better['phrase']}."
-        return replace(advice, answer=answer, reasons=[family_advice.answer(summary, words), *advice.reasons])
+        facts = [
+            fact._replace(title="Gain from more labels") if fact.title == _GAIN else fact
+            for fact in advice.facts
+        ]
+        return Recommendation(answer, [family_advice.answer(summary, words), *advice.reasons], facts)
     return advice
 
 
@@ -197,7 +202,7 @@ def _price_of(labels: int, each: float | None, words: Wording) -> Fact:
 
 def _expected_gain(gain: Estimate, words: Wording) -> Fact:
     likely, least, most = words.gain_parts(words.improvement(gain))
-    title = "Expected gain" if words.greater_is_better else f"Expected fall in {words.metric}"
+    title = _GAIN if words.greater_is_better else f"Expected fall in {words.metric}"
     return Fact(title, likely + words.unit, f"Likely between {least} and {most}.")
 
 

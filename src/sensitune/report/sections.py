@@ -1,7 +1,7 @@
 """Lays out the page's sections below the main answers."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sensitune.core.summary import Finding, SearchSummary, Summary
 from sensitune.report import automation_advice, listings, plan_advice
@@ -13,6 +13,7 @@ from sensitune.report.label_details import Details, label_table
 from sensitune.report.listings import Listing, key_values
 from sensitune.report.queries import by_severity, forecasts, label_gains, varied_params
 from sensitune.report.quotes import ErrorGroup, commonest_errors
+from sensitune.report.recommendation import Recommendation
 from sensitune.report.sentences import Decision, decisions
 from sensitune.report.wording import (
     MISSING,
@@ -54,7 +55,7 @@ class Section:
     blocks: list[Subsection]
 
 
-def sections(summary: Summary, figures: Mapping[str, Figure]) -> list[Section]:
+def sections(summary: Summary, figures: Mapping[str, Figure], advice: Recommendation) -> list[Section]:
     """Return the page's sections in order, without those that have nothing to show."""
     words = Wording.of(summary)
 
@@ -74,17 +75,25 @@ def sections(summary: Summary, figures: Mapping[str, Figure]) -> list[Section]:
         ("findings", "Findings", [Subsection("", findings=by_severity(summary["findings"]))]),
         ("reproduce", "Reproducing this run", _provenance(summary)),
     ]
-    answers = decisions(summary)
+    answers = [_unsaid(decision, advice) for decision in decisions(summary)]
     found = [
         Section(
             anchor,
             title,
-            [one for one in answers if one.section == anchor],
+            [one for one in answers if one.section == anchor and (one.answer or one.reasons)],
             list(filter(shows_something, blocks)),
         )
         for anchor, title, blocks in outline
     ]
     return [section for section in found if section.decisions or section.blocks]
+
+
+def _unsaid(decision: Decision, advice: Recommendation) -> Decision:
+    """Cut the decision that the first screen holds down to what had no room there."""
+    if decision.answer != advice.answer:
+        return decision
+    rest = [reason for reason in decision.reasons if reason not in (*advice.reasons, *advice.caveats)]
+    return replace(decision, question="How, and what else could you do?", answer="", reasons=rest)
 
 
 def _caption(*sentences: object) -> str:

@@ -19,7 +19,7 @@
   function orderOf(cell) {
     const text = cell.dataset.order ?? cell.textContent.trim();
     if (!cell.classList.contains("number")) return text === "–" ? null : text;
-    const number = parseFloat(text.replaceAll(",", ""));
+    const number = parseFloat(text.replaceAll(",", "").match(/-?\d.*/));
     return Number.isNaN(number) ? null : number;
   }
 
