@@ -1,6 +1,7 @@
 """Judges forecasts, verdicts and the curve's intervals by what more of a public corpus really brings."""
 
 import argparse
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import product
@@ -33,14 +34,15 @@ TABLES = [name for name, (kind, *_) in CORPORA.items() if kind == "tables"]
 TEXTS = [name for name, (kind, *_) in CORPORA.items() if kind in ("texts", "short posts")]
 FORECASTS: Plan = [
     ("linear", TEXTS + TABLES, [*FEW, Cell(200), Cell(1000), Cell(2000)], 10),
-    ("linear", ["restaurants8k", "wnut17"], [Cell(100), Cell(400, tested=True)], 3),
-    ("linear", ["sroie"], [QUARTER], 3),
-    ("boosting", TABLES, FEW, 5),
-    *((family, ["banking77", "sms_spam", "goemotions"], FEW, 6) for family in ("characters", "embeddings")),
+    ("linear", ["restaurants8k", "wnut17"], [Cell(100), Cell(400, tested=True)], 2),
+    ("linear", ["sroie"], [QUARTER], 2),
+    ("boosting", TABLES, FEW, 2),
+    ("characters", ["banking77", "sms_spam", "goemotions"], FEW, 3),
+    ("embeddings", ["sms_spam"], FEW, 3),
     *((family, ["tweet_irony"], FEW, 6) for family in ("characters", "embeddings")),
 ]
 SHORT_POSTS: Plan = [
-    (family, ["tweet_irony"], [QUARTER], 30) for family in ("linear", "characters", "embeddings")
+    (family, ["tweet_irony"], [QUARTER], 20) for family in ("linear", "characters", "embeddings")
 ]
 INTERVALS: Plan = [
     (
@@ -52,12 +54,13 @@ INTERVALS: Plan = [
     ("linear", ["tweet_irony"], [Cell(1000)], 50),
     ("linear", ["waimai", "tweet_irony"], [Cell(500, tuned=True)], 40),
 ]
-# The exponents, as offsets from the shipped one, and the midway drops among which a prior is fitted.
-GRID = list(product((-0.1, -0.05, 0, 0.05, 0.1), (0.3, 0.4, 0.5, 0.6, 0.7)))
-# Amounts are in points. A verdict is wrong if twice the labels gained nothing, or more than a point.
-HEADER = ["curves", "real gain", "miss", "bias", "width", "gain held", "score held"]
+# Among these a prior is fitted: offsets from the shipped exponent and midway drop, and factors of its slope.
+GRID = list(product((-0.05, 0, 0.05), (-0.1, 0, 0.1), (0.75, 1, 1.25)))
+# Amounts are in points. "Noise" is what the outcome's own test set adds: an exact forecast's miss.
+# A verdict is wrong if twice the labels gained nothing, or more than a point.
+HEADER = ["curves", "real gain", "miss", "noise", "bias", "width", "gain held", "score held"]
 HEADER += ["helps", "wrongly", "plateau", "wrongly"]
-FORMATS = ["+.1f", ".1f", "+.1f", ".1f", ".0%", ".0%", ".0%", ".1%", ".0%", ".1%"]
+FORMATS = ["+.1f", ".1f", ".1f", "+.1f", ".1f", ".0%", ".0%", ".0%", ".1%", ".0%", ".1%"]
 
 Case = tuple[RealCurve, MeasuredCurve]
 
@@ -79,8 +82,9 @@ def fitted_priors(known: list[Case]) -> dict[tuple[str, str | None], Prior]:
     """
     priors = {}
     for capacity, shipped in PRIORS.items():
+        exponent, drop, spread, slope = shipped
         grid = [
-            shipped._replace(exponent=shipped.exponent + offset, midway_drop=drop) for offset, drop in GRID
+            Prior(exponent + up, drop + more, spread, slope and slope * times) for up, more, times in GRID
         ]
         misses, gains = defaultdict(list), defaultdict(list)
         for real, measured in known:
@@ -105,7 +109,8 @@ def judged(real: RealCurve, measured: MeasuredCurve, prior: Prior) -> list[float
     forecast, verdict = forecaster.at(4), decide(measured, forecaster.at(2)["gain"], 0.01, at_least=False)
     gain, helps, plateau = forecast["gain"], verdict == "more_data_helps", verdict == "plateau"
     miss = gain["value"] - real.gain(4)
-    amounts = 100 * np.array([real.gain(4), abs(miss), miss, gain["high"] - gain["low"]])
+    noise = real.noise * math.sqrt(2 / math.pi)
+    amounts = 100 * np.array([real.gain(4), abs(miss), noise, miss, gain["high"] - gain["low"]])
     held = holds(gain, real.gain(4)), holds(forecast["score"], real.outcomes[4])
     return [*amounts, *held, helps, helps and real.gain(2) <= 0, plateau, plateau and real.gain(2) > 0.01]
 
@@ -123,6 +128,17 @@ def print_means(title: str, rows: Iterable[tuple[str, list[float]]]) -> None:
 
 def size_band(size: int) -> str:
     return "100 to 200" if size <= 200 else "400 to 999" if size < 1000 else "1,000 to 3,000"
+
+
+def _by_usual_gain(found: list[tuple[RealCurve, list[float]]]) -> Iterator[tuple[str, list[float]]]:
+    """Group by what a doubling gained on average in like samples, which shows how decisive a verdict is."""
+    alike = defaultdict(list)
+    for real, row in found:
+        alike[real.corpus, real.family, real.size, real.tested].append((real.gain(2), row))
+    for own in alike.values():
+        gain = np.mean([gain for gain, _ in own])
+        name = "under 1 point" if gain < 0.01 else "1 to 3 points" if gain < 0.03 else "over 3 points"
+        yield from ((name, row) for _, row in own)
 
 
 def report_forecasts(options: argparse.Namespace) -> None:
@@ -143,6 +159,8 @@ def report_forecasts(options: argparse.Namespace) -> None:
     print_means("test set", (("given" if real.tested else "none", row) for real, row in found))
     for title in ("kind", "family", "corpus"):
         print_means(title, ((getattr(real, title), row) for real, row in found))
+    print_means("kind and labels", ((f"{real.kind}, {size_band(real.size)}", row) for real, row in by_size))
+    print_means("a doubling's usual gain", _by_usual_gain(found))
     print_means(
         "a quarter of tweet_irony", ((real.family, row) for real, row in rows(cases(SHORT_POSTS, options)))
     )

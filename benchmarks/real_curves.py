@@ -4,6 +4,7 @@ A family is bound to a corpus once, so that all the samples share its counts and
 sizes and the fits are those of `sensitune dataset --steps 2`.
 """
 
+import math
 import pickle
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +21,7 @@ from sensitune.core.types import Params, Rows
 from sensitune.data.corpus import ROW_ARRAYS, Corpus
 from sensitune.models.family import Fit, Learner, ModelOptions, TrainingData
 from sensitune.models.registry import family_class
+from sensitune.stats.bootstrap import Bootstrap
 from sensitune.stats.growth.points import MeasuredCurve
 from sensitune.stats.inputs import Curve, Measurement, Scoring
 from sensitune.stats.scores import plain_score
@@ -54,6 +56,8 @@ CORPORA: dict[str, tuple[str, str, str | None, dict[str, str]]] = {
 }
 # Of a corpus's training rows, and of the rows that an outcome is scored on.
 MOST_ROWS, MOST_SCORED = 12_000, 8_000
+# Fewer than the default, since each curve is forecast under many priors.
+RESAMPLES = 400
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,8 @@ class RealCurve:
     curve: Curve
     # The score of a model on so many times the sample, where the corpus is that large.
     outcomes: dict[int, float]
+    # The standard error that the scored rows alone give the gain at four times the sample.
+    noise: float
     # With no test set: what the curve's own models of the full and the half size score on the unused rows.
     true_scores: tuple[float, float] | None
     # Whether its params won a search on the same sample, as in `sensitune run`.
@@ -77,7 +83,8 @@ class RealCurve:
         return CORPORA[self.corpus][0]
 
     def measured(self) -> MeasuredCurve:
-        return MeasuredCurve(self.truth, self.curve, Scoring(self.truth.task.usual_metrics[0]))
+        scoring = Scoring(self.truth.task.usual_metrics[0], iterations=RESAMPLES)
+        return MeasuredCurve(self.truth, self.curve, scoring)
 
     def gain(self, factor: int) -> float:
         return self.outcomes[factor] - self.outcomes[1]
@@ -132,16 +139,14 @@ class Sampler:
 
         def unused(count: int) -> Rows:
             # A test file may differ in kind from the training file, of which a sample's own parts speak.
-            rows = np.append(pool[count:], test[test < trainable])
-            if truth.units is not None:
-                rows = rows[~np.isin(truth.units[rows], truth.units[pool[:count]])]
-            return rows[-MOST_SCORED:]
+            return np.append(pool[count:], test[test < trainable])
 
-        scored, outcomes = test if tested else unused(4 * size), {}
+        scored, outcomes, noise = test if tested else unused(4 * size), {}, math.nan
+        if truth.units is not None and not tested:
+            # A larger sample would otherwise gain by holding more copies of the scored rows.
+            scored = scored[~np.isin(truth.units[scored], truth.units[pool[: 4 * size]])]
         if 4 * size <= len(pool) and len(scored) >= (1 if tested else size):
-            for factor in (1, 2, 4):
-                fit = self._bound[0].fit(np.sort(pool[: factor * size]), params, None)
-                outcomes[factor] = self._score(fit, scored)
+            outcomes, noise = self._outcomes(pool[: 4 * size], params, scored[-MOST_SCORED:])
         if tested:
             folds = [(sample, test)] * PARTS
         else:
@@ -150,15 +155,26 @@ class Sampler:
         curve, fits = self._curve(folds, params, seed, tested)
         if tested:
             return RealCurve(
-                self.corpus, self.family_name, size, True, truth.take(test), curve, outcomes, None
+                self.corpus, self.family_name, size, True, truth.take(test), curve, outcomes, noise, None
             )
         curve = replace(curve, parts=[len(held) for _, held in folds], owned=size, optimism=optimism)
-        rest = unused(size)
+        # Copies of the sample stay: texts that repeat are a kind of their own, which the sample holds too.
+        rest = unused(size)[-MOST_SCORED:]
         full, half = (float(np.mean([self._score(fit, rest) for fit in same])) for same in fits)
         gold = truth.take(np.concatenate([held for _, held in folds]))
         return RealCurve(
-            self.corpus, self.family_name, size, False, gold, curve, outcomes, (full, half), tuned
+            self.corpus, self.family_name, size, False, gold, curve, outcomes, noise, (full, half), tuned
         )
+
+    def _outcomes(self, rows: Rows, params: Params, scored: Rows) -> tuple[dict[int, float], float]:
+        """Score models of a quarter, half and all of the rows. Return also the error of the whole gain."""
+        gold, factors = self._read[0].train_gold, (1, 2, 4)
+        fits = (self._bound[0].fit(np.sort(rows[: len(rows) * n // 4]), params, None) for n in factors)
+        scoring = Scoring(gold.truth.task.usual_metrics[0], iterations=100)
+        models = [gold.scorable(fit.predict(scored), scored) for fit in fits]
+        draws = Bootstrap(gold.truth.take(scored), scoring).draws(models)
+        outcomes = {factor: own.value for factor, own in zip(factors, draws, strict=True)}
+        return outcomes, float((draws[-1].samples - draws[0].samples).std())
 
     def _curve(
         self, folds: list[tuple[Rows, Rows]], params: Params, seed: int, tested: bool

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.calibration import curves
 from benchmarks.calibration.populations import classes, fields, numbers, scored, tags
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.stats.curve import summarise_curve
@@ -61,6 +62,56 @@ def test_a_curve_that_clearly_levels_off_overrules_the_usual_exponent():
 def test_a_steep_curve_that_has_hit_a_ceiling_is_a_plateau():
     curve = curve_of(lambda share: with_accuracy(TRUTH, 0.9 - 0.6 * np.exp(-10 * share), LUCK))
     assert summarise_curve(TRUTH, curve, Scoring("accuracy"), Questions())["verdict"] == "plateau"
+
+
+def noisy_curve(rng, truth, score):
+    """Each model is right on the same documents as the others, but for a fifth of them."""
+    shared = rng.random(len(truth))
+
+    def model(share):
+        luck = np.where(rng.random(len(truth)) < 0.2, rng.random(len(truth)), shared)
+        return Predictions(np.where(luck < score(share), truth.values, truth.values ^ 1))
+
+    return MeasuredCurve(truth, curve_of(model, experiments=1), Scoring("accuracy", iterations=200))
+
+
+def test_a_noisy_slope_is_drawn_towards_the_usual_one_and_a_clear_one_is_not():
+    def gain(documents, slope):
+        rng, truth = np.random.default_rng(3), TRUTH.take(np.arange(documents))
+        prior = PRIORS["growing"]._replace(slope=slope)
+        forecasters = [Forecaster(noisy_curve(rng, truth, accuracy), prior) for _ in range(5)]
+        return np.mean([forecaster.at(4)["gain"]["value"] for forecaster in forecasters])
+
+    assert gain(60, 0.1) < 0.8 * gain(60, None)
+    assert gain(4000, 0.1) == pytest.approx(gain(4000, None), rel=0.15)
+
+
+@pytest.mark.parametrize(("shape", "fewest", "most"), [(curves.rising, 14, 20), (curves.level, 0, 0)])
+def test_a_small_test_set_shows_a_steep_curve_and_no_level_one(shape, fewest, most):
+    rng = np.random.default_rng(0)
+    verdicts = [curves.curve(rng, shape, 200)["verdict"] for _ in range(20)]
+    assert fewest <= verdicts.count("more_data_helps") <= most
+
+
+def test_sizes_at_which_the_model_only_guesses_do_not_flatten_the_forecast():
+    def late(share):
+        return max(0.25, 1 / (1 + np.exp(-0.5 - 2 * np.log(share))))
+
+    def gain(*ladder):
+        curve = curve_of(lambda share: with_accuracy(TRUTH, late(share), LUCK), ladder=ladder)
+        return summarise_curve(TRUTH, curve, Scoring("accuracy"), Questions())["forecast"][0]["gain"]["value"]
+
+    assert gain(700, 500, 250, 125) == pytest.approx(gain(700, 500), rel=0.2)
+
+
+def test_stratified_subsets_of_small_classes_count_as_larger_random_ones():
+    def gain(classes):
+        truth = truth_of(np.arange(4000) % classes, classes)
+        curve = curve_of(lambda share: with_accuracy(truth, accuracy(share), LUCK))
+        measured = MeasuredCurve(truth, curve, Scoring("accuracy"))
+        return Forecaster(measured, PRIORS["growing"]).at(4)["gain"]["value"]
+
+    assert gain(400) > 1.15 * gain(4)
 
 
 def test_sizes_close_together_give_no_forecast():

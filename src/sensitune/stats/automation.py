@@ -87,7 +87,7 @@ def forecast_gains(
     if min(point.share for point in measured.points) > MAX_SMALLEST_SHARE:
         return []
     # Shuffling the answers, which is the test for that, means nothing for this metric.
-    measured.learned = True
+    measured.learned, measured.chance = True, math.nan
     forecasts = map(forecaster_for(measured, curve).at, factors)
     return [(forecast["size"], forecast["gain"]) for forecast in forecasts]
 

@@ -29,13 +29,19 @@ def beats_chance(bootstrap: Bootstrap, model: Predictions, draws: ResampledScore
 
 def error_over_chance(bootstrap: Bootstrap, model: Predictions, score: float) -> float:
     """Return (1 - score) / (1 - chance), capped at 1, for a share. Other metrics give 0."""
-    truth, scale = bootstrap.truth, bootstrap.scale
-    if not scale.is_share or truth.task.has_spans:
+    scale = bootstrap.scale
+    if not scale.is_share or bootstrap.truth.task.has_spans:
         return 0.0
-    chance = plain_value(
-        bootstrap.metric, truth, next(_shuffled(bootstrap, model)), bootstrap.resamples.plain
-    )
+    chance = chance_score(bootstrap, model)
     return float(np.fmin(divide(scale.shortfall(score), scale.shortfall(chance), 0.0), 1))
+
+
+def chance_score(bootstrap: Bootstrap, model: Predictions) -> float:
+    """Return the score of the predictions when they are dealt to the documents at random."""
+    if bootstrap.truth.task.has_spans:
+        return 0.0
+    shuffled = next(_shuffled(bootstrap, model))
+    return plain_value(bootstrap.metric, bootstrap.truth, shuffled, bootstrap.resamples.plain)
 
 
 def _shuffled(bootstrap: Bootstrap, model: Predictions) -> Iterator[Predictions]:

@@ -12,30 +12,37 @@ from sensitune.core.types import Array
 from sensitune.stats.growth.points import NEARLY_FULL, CurvePoint, MeasuredCurve, nearest
 from sensitune.stats.inputs import Capacity
 from sensitune.stats.intervals import enclosing, normal_scores, resolution
+from sensitune.stats.metrics.base import divide
 
 EXPONENTS = np.linspace(-0.475, 1.975, 50)
 # Forecasts have been checked against real data up to this multiple of the labels owned.
 MAX_FACTOR = 4
 # They need a score from at most this share of the full set.
 MAX_SMALLEST_SHARE = 0.6
-# The standard error of the law itself, as a share of the rise, and what a score of a half adds to it.
-LAW_ERROR, MIDWAY_LAW_ERROR = 0.15, 0.15
+# The standard error of the law itself, as a share of the rise.
+LAW_ERROR = 0.2
 # How far a curve at a score of a half strays from any power law, as a share of its last doubling's rise.
 MIDWAY_MISFIT = 0.4
-# The luck of a training set, as a multiple of `_training_variance`. On one test set it shows in full. Where
-# every row is scored, most of what the models disagree on is noise that new documents average out.
-LUCK_ON_A_TEST_SET, LUCK_ON_NEW_ROWS = 1.38, 0.7
+# How far real slopes lie from the usual one, as a share of it.
+SLOPE_SPREAD = 0.45
+# The luck of a training set, as a multiple of `_training_variance`. A test set adds as much again as that
+# variance, since the next model will be right and wrong on other documents of it.
+TRAINING_LUCK = 0.6
+# A smaller test set adds only what one of this size would. Its noise says nothing of what labels are worth.
+FEWEST_TESTED = 500
 # More labels surprise for the better more often than for the worse.
-LUCK_SKEW = 0.1
+LUCK_SKEW = 0.12
 
 
 class Prior(NamedTuple):
-    """Says which exponents real curves have, since a few noisy sizes can hardly show their own."""
+    """Says which exponents and slopes real curves have, since a few noisy sizes can hardly show their own."""
 
     exponent: float
     # How much lower it is for a share that stands at a half: early curves bend least.
     midway_drop: float
     spread: float
+    # The usual slope, as a multiple of the square root of the lead over chance. None if there is no such.
+    slope: float | None
 
     def log_density(self, midway: float) -> Array:
         """Return Student's t with ten degrees of freedom, whose tails let a curve overrule it."""
@@ -45,9 +52,9 @@ class Prior(NamedTuple):
 
 # `python -m benchmarks.forecast` fits and judges the first two. The third spans them.
 PRIORS: dict[Capacity, Prior] = {
-    "growing": Prior(0.45, 0.5, 0.1),
-    "fixed": Prior(1.0, 0.6, 0.2),
-    "unknown": Prior(0.55, 0.4, 0.25),
+    "growing": Prior(0.47, 0.45, 0.1, 0.45),
+    "fixed": Prior(0.92, 0.45, 0.2, 0.1),
+    "unknown": Prior(0.55, 0.4, 0.25, None),
 }
 
 
@@ -55,29 +62,35 @@ PRIORS: dict[Capacity, Prior] = {
 class PowerLaw:
     """Models the linked score as `level + slope * (1 - share^-exponent) / exponent`.
 
-    It holds the best slope and the posterior probability for each exponent and each column of scores.
+    It holds a slope and the posterior probability for each exponent and each column of `MeasuredCurve.lines`.
     """
 
     slopes: Array
     posterior: Array
 
     @classmethod
-    def fit(cls, shares: Array, lines: Array, prior: Prior, midway: float) -> Self:
-        """Fit slopes of 0 or more. `lines` has a row per share: the plain score, then the resamples'."""
+    def fit(cls, measured: MeasuredCurve, prior: Prior, random: np.random.Generator) -> Self:
+        """Fit slopes of 0 or more, each drawn towards the usual one as far as its noise warrants."""
+        shares = np.array([point.share for point in measured.scored])
+        scale, lead = measured.bootstrap.scale, measured.leads[0]
+        shortfall = float(scale.shortfall(measured.full.mean.value)) if scale.is_share else 0.0
+        midway = 4 * shortfall * (1 - shortfall)
         # The nearly full sets are almost the same set, so together they count once.
         is_top, log_prior = shares > NEARLY_FULL, prior.log_density(midway)
         weights = np.where(is_top, shares / is_top.sum(), shares)
+        # A model that has hardly begun to learn says little about how fast it will go on.
+        weights *= np.clip(divide(2 * measured.leads, lead, 1.0), 0.05, 1)
         weights /= weights.sum()
-        shapes = _shapes(shares)
+        shapes = _shapes(measured.random_shares)
         shapes -= (shapes * weights).sum(axis=1, keepdims=True)
         spreads = (shapes**2 * weights).sum(axis=1, keepdims=True)
-        lines = lines - np.einsum("p,pr->r", weights, lines)
+        lines = measured.lines - np.einsum("p,pr->r", weights, measured.lines)
         covariances = np.einsum("ep,pr->er", shapes * weights, lines)
-        slopes = np.maximum(covariances, 0) / spreads
+        slopes = covariances / spreads
         # How far resampling alone moves the scores off the usual law sets the likelihood's noise.
         usual, moves = log_prior.argmax(), lines[:, 1:] - lines[:, :1]
-        moves -= np.outer(shapes[usual], covariances[usual, 1:] - covariances[usual, 0]) / spreads[usual]
-        explained = slopes * covariances
+        moves -= np.outer(shapes[usual], slopes[usual, 1:] - slopes[usual, 0])
+        explained = np.maximum(slopes, 0) * covariances
         noise = (weights * (moves**2).mean(axis=1)).sum() + 1e-9 * explained[:, 0].max() + 1e-300
         # An early curve that still climbs fast is no exact power law, so its bend says less.
         half = np.where(shares < 1, np.abs(np.log(2 * shares)), np.inf).argmin()
@@ -85,7 +98,10 @@ class PowerLaw:
             MIDWAY_MISFIT * midway**3 * max(lines[0, 0] - lines[half, 0], 0) / np.log2(shares[half])
         ) ** 2
         posterior = np.exp(log_prior[:, None] + (explained - explained.max(axis=0)) / noise)
-        return cls(slopes, posterior / posterior.sum(axis=0))
+        # A metric with no best score has no link, so its slopes are in units of its own.
+        if prior.slope and lead and math.isfinite(scale.best):
+            slopes = _shrunk(slopes, prior.slope * math.sqrt(lead), random)
+        return cls(np.maximum(slopes, 0), posterior / posterior.sum(axis=0))
 
     def expected_rise(self, share: float) -> float:
         """Return the rise from the full set to this multiple of it.
@@ -107,6 +123,13 @@ def _shapes(shares: Array) -> Array:
     return (1 - shares ** -EXPONENTS[:, None]) / EXPONENTS[:, None]
 
 
+def _shrunk(slopes: Array, usual: float, random: np.random.Generator) -> Array:
+    """Average each resample's slope with a draw from the prior, by precision, which samples the posterior."""
+    deviations = np.append(0, random.permutation(normal_scores(slopes.shape[1] - 1)))
+    variance, spread = slopes[:, 1:].var(axis=1, keepdims=True), SLOPE_SPREAD * usual
+    return slopes + variance / (variance + spread**2) * (usual + spread * deviations - slopes)
+
+
 class Futures(NamedTuple):
     """Holds equally likely outcomes of training on more labels: the score, and its gain over today's."""
 
@@ -123,19 +146,18 @@ class Forecaster:
         scale, random = bootstrap.scale, np.random.default_rng(bootstrap.scoring.seed)
         self._today = measured.owned / measured.full.size
         self._tails = (1 + np.array([-1, 1]) * bootstrap.scoring.confidence) / 2
-        self._margin, lines = measured.margin, measured.lines
+        self._margin, self._lines = measured.margin, measured.lines[0]
 
-        shortfall = float(scale.shortfall(full.value)) if scale.is_share else 0.0
-        midway = 4 * shortfall * (1 - shortfall)
-        self._lines = lines[0]
-        self._law = PowerLaw.fit(np.array([point.share for point in points]), lines, prior, midway)
+        self._law = PowerLaw.fit(measured, prior, random)
         slopes, self._exponents = self._law.draw(random)
         normal = normal_scores(len(slopes))
-        self._slopes = slopes * np.exp(
-            (LAW_ERROR + MIDWAY_LAW_ERROR * midway**3) * random.permutation(normal)
-        )
+        self._slopes = slopes * np.exp(LAW_ERROR * random.permutation(normal))
 
-        luck = _training_variance(points) * (LUCK_ON_NEW_ROWS if measured.overlap else LUCK_ON_A_TEST_SET)
+        # The variance is seen on the scored rows, and overstated if they are fewer than the learned ones.
+        scored = len(bootstrap.truth)
+        luck = TRAINING_LUCK * min(scored / measured.full.size, 1)
+        luck += 0 if measured.overlap else min(scored / FEWEST_TESTED, 1)
+        luck *= _training_variance(points)
         skewed = scale.sign * random.permutation(normal * np.exp(LUCK_SKEW * normal))
         self._luck = math.sqrt(luck + (resolution(bootstrap, full) / 2) ** 2) * skewed
 

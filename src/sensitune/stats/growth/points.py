@@ -14,7 +14,7 @@ from sensitune.stats.bootstrap import Bootstrap, ResampledScore
 from sensitune.stats.inputs import Curve, Measurement, Scoring
 from sensitune.stats.intervals import critical_value, difference_error, enclosing, resolution, score_estimate
 from sensitune.stats.metrics.base import divide
-from sensitune.stats.significance import beats_chance, error_over_chance
+from sensitune.stats.significance import beats_chance, chance_score, error_over_chance
 
 # Training sets with more than this share of the data count as full.
 NEARLY_FULL = 0.85
@@ -22,6 +22,8 @@ NEARLY_FULL = 0.85
 SHARED_ROWS_VARIANCE = 0.4
 # With so few, a row is right because a similar one was learned, and the reverse, which doubles the variance.
 FEW_ROWS_A_LABEL = 25
+# The rows a label that a small stratified subset is worth beyond its size.
+STRATIFIED_ROWS = 0.25
 # The exponent of a power law through a few sizes, or one label's scores, which cannot show their own.
 EXPONENT = 0.3
 # In the last doubling's line: the weight of the quarter size, and its own error as a share of the gain.
@@ -85,6 +87,8 @@ class MeasuredCurve:
             self._score_inflation += float(divide(curve.optimism**2, now.samples.var(), 0.0))
         corrected = replace(self.widened(self.full), value=now.value - bootstrap.scale.sign * curve.optimism)
         self.learned = beats_chance(bootstrap, model, corrected, 1 - scoring.confidence)
+        # A curve that may be noise is not measured against chance, and so not taken for one that learns.
+        self.chance = chance_score(bootstrap, model) if self.learned else math.nan
 
     def widened(self, point: CurvePoint) -> ResampledScore:
         return point.mean if self._score_inflation == 1 else point.mean.widened(self._score_inflation)
@@ -137,6 +141,23 @@ class MeasuredCurve:
         reach = critical_value(self.bootstrap) * math.sqrt(variance)
         # The half-size score must lie in the metric's range.
         return enclosing(*-scale.clip_change(self.full.mean.value, np.array([0, reach, -reach]) - gain))
+
+    @cached_property
+    def leads(self) -> Array:
+        """Return how far each scored size is above chance on the link scale, or 0 if that is not known."""
+        chance = self.bootstrap.scale.link(self.chance, self.margin)
+        return np.asarray(np.fmax(self.lines[:, 0] - chance, 0))
+
+    @cached_property
+    def random_shares(self) -> Array:
+        """Return, for each scored size, the share of the data that a random sample needs to do as well.
+
+        New labels come at random, but a stratified subset misses no class. That counts if classes are small.
+        """
+        shares = np.array([point.share for point in self.scored])
+        return shares + (1 - shares) * STRATIFIED_ROWS * min(
+            len(self.bootstrap.truth.labels) / self.full.size, 1
+        )
 
     @cached_property
     def margin(self) -> float:
