@@ -4,9 +4,11 @@ import ast
 import re
 import unicodedata
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -54,7 +56,14 @@ def strings(cells: Cells) -> list[str]:
 
 def factorize(cells: Cells) -> tuple[Array, list[str]]:
     """Return a code for each cell and the distinct cells as text, so that each is parsed once."""
-    return cells.factorized if isinstance(cells, ArrowCells) else first_seen_codes(strings(cells))
+    if isinstance(cells, ArrowCells):
+        return cells.factorized
+    # Cells of other types may be lists, or equal without being written alike, as 1 and True are.
+    with suppress(TypeError):
+        codes, distinct = first_seen_codes(cells)
+        if set(map(type, distinct)) <= {str}:
+            return codes, distinct
+    return first_seen_codes(strings(cells))
 
 
 def stripped(cells: Cells) -> list[str]:
@@ -98,7 +107,7 @@ def objects(values: Any) -> Array:
 
 def first_seen_codes(values: Any) -> tuple[Array, list[Any]]:
     """Return codes by first appearance and the distinct values, as `pandas.factorize` does."""
-    positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
+    positions: dict[Any, int] = defaultdict(count().__next__)
     return np.fromiter(map(positions.__getitem__, values), np.int64, len(values)), list(positions)
 
 

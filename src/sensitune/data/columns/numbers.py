@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ _NUMBER = re.compile(
     r"(?P<digits>[0-9]+(?:[.,][0-9]+|[ '’][0-9]{3})*\.?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?"
     r"(?P<last_sign>-?) ?[$€£¥₹%]?\)?(?: (?P<unit>[^\W\d]{1,3}[23]?|°[CF]))?"
 )
+_PLAIN = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 _EITHER_MARK = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPED = re.compile(r"[0-9]{1,3}(?:[.,][0-9]{2,3})*[.,][0-9]{3}")
@@ -46,13 +47,15 @@ def is_code(text: str) -> bool:
 
 
 def is_number(text: str) -> bool:
+    if _PLAIN.fullmatch(text):
+        return True
     match = _match(text)
     return bool(_INFINITY.fullmatch(text) or (match and {_value(match, mark) for mark in ".,"} != {None}))
 
 
 def mostly_numbers(texts: Iterable[str]) -> bool:
     """Return whether at least 90% of the distinct values are numbers."""
-    present = [text for text in dict.fromkeys(texts) if not is_missing(text)][:200]
+    present = list(islice(filterfalse(is_missing, dict.fromkeys(texts)), 200))
     return bool(present) and sum(map(is_number, present)) >= 0.9 * len(present)
 
 
@@ -88,6 +91,8 @@ def _plain_floats(cells: Cells, gaps: set[str]) -> Array:
     """Convert numbers that need no parsing of ours, with NaN for the texts in `gaps`, or raise an error."""
     if isinstance(cells, ArrowCells):
         return cells.floats(gaps)
+    with suppress(ValueError, TypeError):
+        return np.fromiter(map(float, cells), np.float64, len(cells))
     return np.array(list(map(dict.fromkeys(gaps).get, cells, cells, strict=True)), dtype=np.float64)
 
 

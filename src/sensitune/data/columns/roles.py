@@ -230,11 +230,10 @@ class Roles:
         classes = self._distinct(label)
         if len(self.table) < max(20, 3 * classes) or classes < 2:
             return kept
-        labels = clean_texts(self.table.columns[label])
         copies = []
         for name in kept:
             if self.contents[name] != "text" and self._distinct(name) == classes:
-                cells = clean_texts(self.table.columns[name])
+                cells, labels = (clean_texts(self.table.columns[one]) for one in (name, label))
                 if len(set(zip(cells, labels, strict=True))) == len(set(cells)) == len(set(labels)):
                     copies.append(name)
         if not copies or len(copies) == len(kept):

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import repeat, zip_longest
 from numbers import Integral
 from typing import Any
 from unicodedata import combining, is_normalized, normalize
@@ -26,7 +26,7 @@ def is_annotation(cell: Any) -> bool:
     """Return whether a label cell holds spans or field values, rather than labels."""
     if isinstance(cell, dict):
         return "choices" not in cell and not all(value in (0, 1) for value in cell.values())
-    return isinstance(cell, list | tuple) and any(isinstance(item, dict | list | tuple) for item in cell)
+    return isinstance(cell, (list, tuple)) and any(map(isinstance, cell, repeat((dict, list, tuple))))
 
 
 def span_targets(table: Table, name: str, texts: list[str]) -> list[Any]:

@@ -145,7 +145,7 @@ def _members(cell: Any, separator: str | None) -> list[Any]:
         # Label Studio's {"choices": [...]}, or spaCy's {label: score}.
         chosen = cell.get("choices")
         return chosen if isinstance(chosen, list) else [key for key, value in cell.items() if value == 1]
-    if isinstance(cell, list | tuple):
+    if isinstance(cell, (list, tuple)):
         return list(cell)
     joined = separator and isinstance(cell, str) and not is_spreadsheet_error(cell.strip())
     return cell.split(separator) if joined else [cell]
