@@ -86,7 +86,8 @@ def one_project(clean: Study, noisy: Study, learner: Any, cache: Path, seed: int
         "lost": lead["value"],
         "review first": first == "review_labels",
     }
-    for kind in ("select_labels", "random_labels", "review_labels"):
+    # Without added noise, the wrong labels are not known, and so cannot be put right.
+    for kind in ["select_labels", "random_labels"] + ["review_labels"] * (noisy is not clean):
         gain, name = actions[kind]["gain"], kind.removesuffix("_labels")
         found[f"{name}: planned"], found[f"{name}: real"] = gain["value"], real[kind]
         found[f"{name}: held"] = gain["low"] <= real[kind] <= gain["high"]

@@ -154,7 +154,10 @@ class _Planner:
         if not can_refit(self.run):
             return None
         judged, suspects = training_suspects(self.run, self.jobs, self.progress)
-        chances = suspects.chances[suspects.ranking()][: self.labels]
+        # By the median of their total: its mean is mostly the prior's where the data cannot show it.
+        multiples = suspects.mistakes.multiples
+        typical, expected = float(np.median(multiples)), suspects.chances[suspects.ranking()][: self.labels]
+        chances = np.minimum(typical * expected, 1)
         if chances.sum() < 1:
             return self.action("review_labels", enclosing(0)) | {"wrong": 0.0}
         each = gain_of_one_correction(
@@ -163,9 +166,10 @@ class _Planner:
         if each["value"] is None or each["low"] is None:
             return None
         pays = chances * self.sign * each["value"] > self.worthwhile * (1 - LEAST_HURDLE) / self.labels
-        count = int(np.count_nonzero(pays)) or min(math.ceil(suspects.total), self.labels)
+        count = int(np.count_nonzero(pays)) or min(math.ceil(typical * suspects.total), self.labels)
         wrong, draws = float(chances[:count].sum()), outcomes(each, self.confidence)
-        draws = wrong * np.outer(draws, np.exp(CORRECTION_DRIFT * normal_scores(len(draws))))
+        found = np.minimum(multiples * expected[:count].sum(), count)
+        draws = np.outer(np.outer(draws, found), np.exp(CORRECTION_DRIFT * normal_scores(len(found))))
         gain = central(wrong * self.sign * max(self.sign * each["value"], 0), draws, self.confidence)
         return self.action("review_labels", self._within_range(gain), count) | {"wrong": wrong}
 
