@@ -456,6 +456,9 @@ def test_with_times_the_test_set_moves_on_and_nothing_learns_from_its_future(tmp
     result = api.analyse(write(tmp_path / "batch.csv", batch), after=run, **TRY)
     data = result.snapshot().data
     assert data.train.times.max() < data.test.times.min() and not data.test.is_chosen.any()
+    pool = write(tmp_path / "pool.csv", rows[300:], "label")
+    drawn = api.select(run, pool, count=20)
+    assert drawn.method == "random" and "as new as the test set" in drawn.message
     assert data.test.times.max() == 399 and "chosen_too_late" in codes(result.summary)
 
 

@@ -15,7 +15,7 @@ from sensitune.data.corpus import ReadOptions
 from sensitune.data.new_labels import document_keys
 from sensitune.data.table import SELECTED_BY
 from sensitune.data.wording import counted
-from sensitune.labelling.pool import pool_batches
+from sensitune.labelling.pool import is_as_new_as_the_test_set, pool_batches
 from sensitune.labelling.replay import ChoosingDecision, Replay, judge_choosing
 from sensitune.labelling.selection import Chooser, DrawnBatch, draw_batch
 from sensitune.storage.handed_out import note_handed_out
@@ -70,7 +70,8 @@ def select(
     data, findings = stored.data, list[Finding]()
     batches = pool_batches(pool, data, ReadOptions(text=text, sheet=sheet, encoding=encoding), findings)
     # A pool that cannot be read, or a model that cannot be opened, says so before any fit.
-    batches = chain(list(islice(batches, 1)), batches)
+    first = list(islice(batches, 1))
+    batches = chain(first, batches)
     chooser = None
     if method != "random":
         counts = data.task.label_counts(data.train_gold.truth.values, len(data.train_labels))
@@ -78,7 +79,12 @@ def select(
     by_time = test_share is None and data.source.times is not None
     share = (0.0 if by_time else TEST_SHARE) if test_share is None else float(test_share)
     verdict = ChoosingDecision(chooser is not None, "", None)
-    if method == "auto" and round(share * count) < count:
+    if method == "auto" and any(is_as_new_as_the_test_set(piece, data) for piece in first):
+        reason = (
+            "The pool is as new as the test set, where a chosen row can be neither tested nor trained on."
+        )
+        verdict = ChoosingDecision(False, reason, None)
+    elif method == "auto" and round(share * count) < count:
         with progress_bar(progress) as bar:
             verdict = judge_choosing(stored, jobs=jobs, progress=bar)
     seed = stored.manifest["config"]["seed"] if seed is None else seed
@@ -107,7 +113,6 @@ def _sentences(
         "The others are empty, or copy a selected or a labelled row."
         * (size < min(count, batch.pool_size - batch.labelled)),
         "No row is marked for testing, since this run tests on the newest rows." * by_time,
-        "Chosen rows that are as new as those cannot be trained on: for such a pool, use --method random."
-        * (by_time and verdict.chooses),
+        "Chosen rows that are as new as those cannot be trained on yet." * (by_time and verdict.chooses),
         "Few rows could be tested: the others' groups are trained on." * (tested < int(share * size)),
     ]

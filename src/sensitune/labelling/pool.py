@@ -15,7 +15,7 @@ from sensitune.data.columns.numbers import is_missing
 from sensitune.data.columns.roles import SPLIT_MARKS
 from sensitune.data.corpus import ReadOptions, is_frame, take_inputs
 from sensitune.data.export import frame_cells
-from sensitune.data.inputs import NO_GROUP, read_groups, read_ids
+from sensitune.data.inputs import NO_GROUP, read_groups, read_ids, read_times
 from sensitune.data.streaming import Batch, stream_inputs
 from sensitune.data.table import Table
 from sensitune.models.features.blocks import all_rows
@@ -53,6 +53,14 @@ def without_label(table: Table, data: DataSplit) -> Array:
         is_gap = is_spreadsheet_error if data.task.has_labels else is_missing
         blank &= np.array([not text or is_gap(text) for text in texts])[codes]
     return blank
+
+
+def is_as_new_as_the_test_set(batch: Batch, data: DataSplit) -> bool:
+    """Return whether, with --time, most of a piece of the pool is too new to be trained on."""
+    layout, test = data.train.layout, data.test
+    if test is None or test.times is None or not (name := layout.time and batch.table.find(layout.time)):
+        return False
+    return bool(np.median(read_times(batch.table, name, layout.day_first)) >= test.times.min())
 
 
 class Sides:
