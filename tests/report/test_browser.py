@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from sensitune.report.page import render_page
-from tests.report.summaries import HOSTILE, MANY, SHAPES, estimate
+from tests.report.summaries import HOSTILE, MANY, SHAPES, classification, draws, estimate, search
 
 PHONE, DESKTOP, PAPER = 390, 1280, 672
 # The words that lie on more than one line.
@@ -202,7 +202,11 @@ def test_users_text_stays_text_in_every_part(browser, tmp_path, shape, chart):
         assert page.locator("body :is(b, img)").count() == 0
 
 
-def test_the_charts_of_a_random_search_fit_a_phone(browser, tmp_path):
-    with opened(browser, tmp_path, SHAPES["random search"](), PHONE) as page:
+def test_a_link_opens_one_of_very_many_classes_beside_a_random_search_on_a_phone(browser, tmp_path):
+    summary = classification([f"class {n}" for n in range(150)], hyperparameters=search(draws(), failed=[4]))
+    with opened(browser, tmp_path, summary, PHONE) as page:
         assert_charts_are_drawn(page)
+        page.evaluate("location.hash = 'label-120'")
+        expect(panel(page, "class 119").locator(".js-line").first).to_be_attached(timeout=60_000)
+        assert "Taken for class 120" in panel(page, "class 119").inner_text()
         assert_nothing_is_clipped(page)

@@ -17,7 +17,17 @@ from sensitune.report.page import render_notebook, render_page
 from sensitune.report.sentences import decisions
 from sensitune.report.tables import csv_files
 from sensitune.report.terminal import print_comparison, print_findings, print_summary
-from tests.report.summaries import HOSTILE, MANY, SHAPES, classification, curve, estimate, grid, search
+from tests.report.summaries import (
+    HOSTILE,
+    MANY,
+    SHAPES,
+    classification,
+    curve,
+    estimate,
+    grid,
+    search,
+    thresholds,
+)
 
 OPTIONAL = {"train_score", "batch_range", "precision", "recall", "ceiling", "last_doubling", "interaction"}
 
@@ -175,6 +185,12 @@ def test_values_that_round_alike_keep_their_own_cells():
     space = [{"a": a, "b": b} for a in (1.0000001, 1.0000002, "1", None, "None") for b in (True, False)]
     [heat] = figures(classification(hyperparameters=search(space)))["settings"]["data"]
     assert len({score for row in heat["z"] for score in row}) == 10
+
+
+def test_the_terminal_wraps_a_name_between_its_words():
+    name = "balance_not_updated_after_cheque_or_cash_deposit"
+    shown = printed(print_summary, classification([name, "b"], thresholds=thresholds([name])), width=80)
+    assert re.search(r"(?m)^balance_not_updated_after_ .*\ncheque_or_cash_deposit ", shown)
 
 
 def test_no_chart_drops_a_field():

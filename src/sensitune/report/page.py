@@ -1,12 +1,13 @@
 """Renders the report as one offline HTML file, and in a short form for notebooks."""
 
+import html
 import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from sensitune.core.errors import SensituneError
 from sensitune.core.summary import Summary
@@ -24,7 +25,7 @@ _PLOTLY_PLACE = "/* plotly.js */"
 _NOTEBOOK_CANDIDATES = 5
 _INTERVAL = re.compile(r"\([-+.,%e\d]+ to [-+.,%e\d]+\)")
 _OPTION = re.compile(r"(?<!\S)--[a-z][a-z-]{,24}")
-_LONG_NAME = re.compile(r"\S{16,}")
+_LONG_NAME = re.compile(r"(\S{16,})")
 # After a separator, inside camelCase, and within a run too long to be a word, such as a fingerprint.
 _BETWEEN_WORDS = re.compile(
     r"[_/\\|:;=]+|[.,](?!\d)|[a-z](?=[A-Z])|(?:[^\W_A-Z]{14}|[A-Z\d]{14})(?=[^\W_]{14})"
@@ -102,13 +103,14 @@ def _environment() -> Environment:
 
 
 def _breakable(text: str) -> Markup:
-    """Escape a text, and let its long names wrap between their words and nowhere else."""
-
-    def marked(name: re.Match[str]) -> str:
-        return _BETWEEN_WORDS.sub("\\g<0>\0", name[0])
-
-    # No null is left in plain text, so it can hold the places while the text is escaped.
-    return Markup(str(escape(_LONG_NAME.sub(marked, plain(text)))).replace("\0", "<wbr>"))
+    """Escape a text. A long name wraps only if it needs more than a line, and then between its words."""
+    parts = _LONG_NAME.split(plain(text))
+    marked = [html.escape(part) for part in parts]
+    for at in range(1, len(parts), 2):
+        # No null is left in plain text, so it can hold the places while the name is escaped.
+        words = html.escape(_BETWEEN_WORDS.sub("\\g<0>\0", parts[at])).replace("\0", "<wbr>")
+        marked[at] = f'<span class="name">{words}</span>'
+    return Markup("".join(marked))
 
 
 def _sentence(sentence: str) -> Markup:

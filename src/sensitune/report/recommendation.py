@@ -175,7 +175,8 @@ def _on_next_labels(summary: Summary, curve: CurveSummary, ahead: Forecast, word
             [f"{outlook} A better model or cleaner labels are more likely to pay."],
             [price._replace(title="Price avoided"), expected._replace(title="Gain forgone"), sure],
         )
-    if (gain["value"] or 0) < (curve["worthwhile"] or 0):
+    # A summary of format 1 does not say what is worthwhile.
+    if (gain["value"] or 0) < (curve["worthwhile"] or abs(curve["today"]["score"]["value"] or 0) / 100):
         answer = "Buy more labels only if a small gain is worth the price."
         return Recommendation(answer, [outlook], [price, expected, sure])
     # Without a test set of its own, a run scores every label, so any new ones sharpen the answer.

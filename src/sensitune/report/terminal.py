@@ -1,5 +1,6 @@
 """Prints results in the terminal. Everything goes out as `Text`, which Rich never reads as markup."""
 
+import re
 from collections.abc import Sequence
 
 from rich.box import SIMPLE_HEAD
@@ -25,7 +26,6 @@ from sensitune.report.wording import Wording, params_text, plain
 _CANDIDATES = 5
 _FIELDS = 20
 _LINE = 100
-_NARROWEST_COLUMN = 10
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold"}
 
 
@@ -114,6 +114,16 @@ def _print_wrapped(
         console.print(Text(" " * indent) + line, soft_wrap=True)
 
 
+def _wrapped_name(name: str, width: int) -> str:
+    """Wrap a name between its words. Rich takes only spaces for their ends."""
+    lines = [""]
+    for word in re.findall(rf"[^_ ]{{1,{width}}}[_ ]?|[_ ]", name):
+        if lines[-1] and len(lines[-1] + word) > width:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(lines)
+
+
 def _print_table(console: Console, listing: Listing, limit: int | None = None) -> None:
     if not listing.rows:
         return
@@ -121,13 +131,16 @@ def _print_table(console: Console, listing: Listing, limit: int | None = None) -
     for title, cell in zip(listing.header, listing.rows[0], strict=True):
         table.add_column(Text(plain(title)), justify="right" if cell.numeric else "left", overflow="fold")
     shown = listing.rows[:limit]
-    # Other columns wrap before a name is broken.
-    longest = max(len(row[0].text) for row in shown)
-    table.columns[0].no_wrap = longest <= console.width - _NARROWEST_COLUMN * len(listing.header[1:])
-    for row in shown:
+    room = max(console.width * 2 // 5, 1)
+    for name, *others in shown:
+        cells = [
+            (_wrapped_name(plain(name.text), room), name.aside),
+            *((plain(c.text), c.aside) for c in others),
+        ]
         table.add_row(
-            *(Text.assemble(plain(c.text), (f" ({c.aside})" if c.aside else "", "dim")) for c in row)
+            *(Text.assemble(text, (f" ({aside})" if aside else "", "dim")) for text, aside in cells)
         )
+    table.columns[0].no_wrap = True
     console.print()
     console.print(table)
     if len(shown) < len(listing.rows):

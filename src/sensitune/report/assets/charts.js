@@ -7,7 +7,7 @@
   // Fits between the margins of both A4 and Letter paper.
   const PAPER = { width: 660, height: 860 };
   const darkScheme = matchMedia("(prefers-color-scheme: dark)");
-  const charts = [...document.querySelectorAll(".chart")];
+  const charts = () => document.querySelectorAll(".chart");
   // How each chart was last drawn.
   const drawn = new WeakMap();
 
@@ -28,9 +28,9 @@
     // A name goes above its bar, where it has the whole width.
     if (data[0].type === "bar") {
       const place = { xref: "paper", x: 0, xanchor: "left", yanchor: "bottom", yshift: 6, showarrow: false };
-      layout.annotations = layout.yaxis.ticktext.map((text, y) => ({ ...place, text, y }));
+      layout.annotations = layout.yaxis.ticktext.map((text, y) => ({ ...place, text, y, bgcolor: layout.plot_bgcolor }));
       layout.height += 14 * layout.annotations.length;
-      layout.yaxis.showticklabels = false;
+      Object.assign(layout.yaxis, { showticklabels: false, showline: false });
       layout.yaxis.range[1] += 0.3;
       data[0].width = 0.35;
     }
@@ -59,7 +59,7 @@
   function drawAll() {
     if (isPrinting()) return;
     watcher.disconnect();
-    for (const chart of charts) {
+    for (const chart of charts()) {
       if (chart.closest(".panel, details")) watcher.observe(chart);
       else drawOnScreen(chart);
     }
@@ -67,11 +67,12 @@
 
   drawAll();
   addEventListener("resize", drawAll);
+  addEventListener("detailstoggled", drawAll);
   addEventListener("afterprint", drawAll);
   darkScheme.addEventListener("change", drawAll);
   matchMedia("print").addEventListener("change", drawAll);
   addEventListener("beforeprint", () => {
-    for (const chart of charts) {
+    for (const chart of charts()) {
       const abreast = chart.closest(".columns")?.children.length;
       draw(chart, abreast ? (PAPER.width - 20) / abreast - 10 : PAPER.width, false, PAPER.height);
     }

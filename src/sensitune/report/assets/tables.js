@@ -96,8 +96,11 @@
       for (const row of rows) {
         row.classList.toggle("open", open);
         row.querySelector("button").ariaExpanded = open;
+        const waiting = open && this.details.get(row).querySelector("template");
+        if (waiting) waiting.replaceWith(waiting.content);
       }
       this.update();
+      dispatchEvent(new Event("detailstoggled"));
     }
 
     openAll() {
@@ -153,6 +156,7 @@
   }
 
   const tables = [...document.querySelectorAll(".listing")].map((listing) => new Table(listing));
+  document.documentElement.classList.add("ready");
 
   function follow(hash) {
     const row = document.getElementById(hash.slice(1));

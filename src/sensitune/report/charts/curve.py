@@ -143,7 +143,9 @@ def _guides(curve: CurveSummary, words: Wording) -> list[PlotlyDict]:
     label = {"textposition": "start", "textangle": 0, "xanchor": "left", "yanchor": "bottom"}
     owned = curve["today"]["size"]
     upright = {"x0": owned, "x1": owned, "yref": "paper", "y0": 0, "y1": 1}
-    guides = [dotted | upright | {"label": label | {"text": " today"}}]
+    # With no forecast, today is at the chart's right edge.
+    today = {"text": " today ", "xanchor": "left" if forecasts(curve) else "right"}
+    guides = [dotted | upright | {"label": label | today}]
     if target := curve["target"]:
         level = {"xref": "paper", "x0": 0, "x1": 1, "y0": target["score"], "y1": target["score"]}
         name = f"target {words.numbers.number(target['score'])}"
