@@ -73,7 +73,9 @@ class Cluster:
         return self
 
     def __exit__(self, *error):
-        self.client.close()
+        # A test may have killed the scheduler.
+        with suppress(TimeoutError):
+            self.client.close(timeout=2)
         self._stop()
 
     def add_workers(self, count, **environment):

@@ -1,8 +1,10 @@
 """The executor that runs chains as tasks on a Dask cluster."""
 
+import math
 import pickle
 import queue
 import sys
+import threading
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterator
@@ -73,7 +75,7 @@ class ClusterExecutor(Executor):
             )
         self._client: Client = client
         try:
-            list(self._wait_for_workers())
+            list(self._while_connected(self._wait_for_workers(), math.inf))
         except BaseException:
             self.__exit__()
             raise
@@ -97,8 +99,29 @@ class ClusterExecutor(Executor):
         pending = _with_own_code(
             lambda: [PendingChain(task, dumps(c), len(c)) for task, c in enumerate(chains)]
         )
-        with closing(iterate_on_threads([self._dispatch(scattered, pending)], deadline)) as results:
+        with closing(self._while_connected(self._dispatch(scattered, pending), deadline)) as results:
             yield from map(unpickle_output, filter(None, results))
+
+    def _while_connected(self, calls: Generator[Any], deadline: float) -> Generator[Any]:
+        """Yield the items of a generator that calls Dask, and None as it waits. Raise if the scheduler dies.
+
+        Dask's calls have no time limit, and one that is under way when the scheduler dies may never return.
+        So they run on one thread, while another watches the connection.
+        """
+        ended = threading.Event()
+
+        def call() -> Generator[Any]:
+            try:
+                yield from calls
+            finally:
+                ended.set()
+
+        def watch() -> Generator[None]:
+            while not ended.wait(POLL_SECONDS):
+                with _connected(self._client):
+                    yield
+
+        return iterate_on_threads([call(), watch()], deadline)
 
     def _wait_for_workers(self) -> Generator[None]:
         """Count the cluster's threads, and yield for as long as it has none."""
