@@ -85,6 +85,8 @@ PRUNERS = {
     "halving": lambda: optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3),
     "Wilcoxon": lambda: optuna.pruners.WilcoxonPruner(p_threshold=0.3),
 }
+# These go on to twice our fits: plain TPE, and the pruner that did best there on other seeds.
+RUN_LONGER = ("TPE", "halving")
 
 
 @cache
@@ -154,14 +156,15 @@ def ours(sample: Sample, seed: int, clock: Callable[[], float]) -> dict:
 
 
 def theirs(pruner: str, sample: Sample, seed: int, clock: Callable[[], float]) -> dict:
-    """Return the best score, its params and the time, after our number of fits and after twice as many."""
+    """Return the best score, its params and the time, after each of the peer's budgets."""
     sampler = optuna.samplers.TPESampler(seed=seed)
+    budgets = (FITS, 2 * FITS) if pruner in RUN_LONGER else (FITS,)
     study, fits, found = (
         optuna.create_study(sampler=sampler, pruner=PRUNERS[pruner](), direction="maximize"),
         0,
         {},
     )
-    while fits < 2 * FITS:
+    while fits < budgets[-1]:
         trial, parts = study.ask(sample.problem.space), []
         for fold in range(FOLDS):
             parts.append(sample.predict(trial.params, fold))
@@ -175,7 +178,7 @@ def theirs(pruner: str, sample: Sample, seed: int, clock: Callable[[], float]) -
             study.tell(trial, sample.score(parts))
         fits += len(parts)
         # A peer may finish the candidate that takes it past the budget.
-        for budget in (FITS, 2 * FITS):
+        for budget in budgets:
             if fits >= budget:
                 found.setdefault(budget, (study.best_value, study.best_params, clock()))
     return found
@@ -203,9 +206,9 @@ def results(problem: Problem, seed: int, folder: Path) -> dict[str, list[float]]
     return found
 
 
-def main(folder: Path, seeds: int) -> None:
+def main(folder: Path, seeds: list[int]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    runs = [[results(problem, seed, folder) for seed in range(seeds)] for problem in PROBLEMS]
+    runs = [[results(problem, seed, folder) for seed in seeds] for problem in PROBLEMS]
     print_header(
         "search, fits", *(problem.corpus for problem in PROBLEMS), "mean", "from ours", "test", "time"
     )
@@ -221,7 +224,7 @@ def main(folder: Path, seeds: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.adaptive", description=__doc__)
     parser.add_argument("--cache", type=Path, required=True, help="a folder; empty it after any change")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[5, 6, 7, 8, 9])
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
