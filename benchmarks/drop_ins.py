@@ -56,10 +56,19 @@ def synthetic(estimator, grid, rows, columns):
     return estimator, grid, *make_classification(rows, columns, random_state=0)
 
 
+def few_texts():
+    # Read by hand, so that sensitune's first call still has its imports to make.
+    lines = (processes.corpora_folder() / CORPORA["sms_spam"]).read_text(encoding="utf-8").split("\n")[:200]
+    labels, messages = zip(*(line.split("\t", 1) for line in lines), strict=True)
+    pipeline = Pipeline([("words", TfidfVectorizer()), ("last", MultinomialNB())])
+    return pipeline, {"words__min_df": [1, 2]}, list(messages), np.array(labels)
+
+
 CASES = {
     **{f"{corpus}-{name}": partial(texts, corpus, name) for corpus in CORPORA for name in CLASSIFIERS},
     # From here on, candidates have nothing to share.
     "tiny": partial(synthetic, GaussianNB(), {"var_smoothing": [1e-9, 1e-3]}, 100, 4),
+    "tiny-text": few_texts,
     "small": partial(
         synthetic, SVC(), {"gamma": [1, 0.1, 0.01, 0.001], "kernel": ["rbf", "linear", "sigmoid"]}, 150, 4
     ),

@@ -233,7 +233,7 @@ def test_one_job_from_python_fits_in_this_process_with_the_same_result():
         assert result.summary["hyperparameters"] == inline.summary["hyperparameters"]
 
 
-def test_a_small_call_does_not_wait_for_numba_or_the_report():
+def test_a_small_call_does_not_wait_for_numba_pandas_or_the_report():
     program = """if True:
         import sys, sensitune
         from sklearn.datasets import make_classification
@@ -241,6 +241,8 @@ def test_a_small_call_does_not_wait_for_numba_or_the_report():
         X, y = make_classification(100, 4, random_state=0)
         sensitune.hyperparameter_sensitivity(SVC(), X, y, space={"C": [0.1, 1]}, metric="roc_auc", jobs=1)
         sensitune.dataset_sensitivity(SVC(), X, y, jobs=1)
-        print(sorted({"numba", "jinja2", "plotly"} & set(sys.modules)))
+        texts = [f"kind{label} word{row}" for row, label in enumerate(y)]
+        sensitune.dataset_sensitivity(SVC(), texts, y, jobs=1)
+        print(sorted({"numba", "pandas", "jinja2", "plotly"} & set(sys.modules)))
     """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -34,32 +34,56 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return compile_lazily
 
 
-def light_kernel(steps: Callable[..., int]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def light_kernel(steps: Callable[..., int]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Make a kernel that runs as plain Python until a process has done enough work to pay for loading numba.
 
     Its longest loop goes over `every_slice` or `every_index`, which NumPy takes in one step and numba as a
     `range`. Both ways give the same bits. `steps` counts the other loops' turns, from the kernel's arguments.
     """
 
-    def decorate(function: Any) -> Callable[..., None]:
-        @cache
-        def compiled() -> Any:
-            names = function.__globals__ | {"every_slice": range, "every_index": range}
-            return kernel()(FunctionType(function.__code__, names))
-
+    def decorate(function: Any) -> Callable[..., Any]:
         @wraps(function)
-        def run(*arguments: Any) -> None:
+        def run(*arguments: Any) -> Any:
             global _interpreted_steps
             _interpreted_steps += steps(*arguments)
-            # Once another kernel has loaded numba, there is little left to save.
-            if _interpreted_steps > INTERPRETED_STEPS or "sensitune.core.kernel_cache" in sys.modules:
-                return compiled()(*arguments)
+            if _interpreted_steps > INTERPRETED_STEPS or kernels_are_loaded():
+                return _compiled(function)(*arguments)
             with np.errstate(all="ignore"):
                 return function(*arguments)
 
         return run
 
     return decorate
+
+
+def kernels_are_loaded() -> bool:
+    """Return whether some kernel has loaded numba, so that there is little left to save by doing without."""
+    return "sensitune.core.kernel_cache" in sys.modules
+
+
+def stop_interpreting() -> None:
+    """Compile light kernels from now on, in a process that is going to load numba anyway."""
+    global _interpreted_steps
+    _interpreted_steps += INTERPRETED_STEPS + 1
+
+
+def light_helper(**options: Any) -> Callable[[Any], Any]:
+    """Mark a function that light kernels call, to be compiled when they are."""
+
+    def mark(function: Any) -> Any:
+        function.kernel_options = options
+        return function
+
+    return mark
+
+
+@cache
+def _compiled(function: Any) -> Any:
+    names = function.__globals__ | {"every_slice": range, "every_index": range}
+    for name in function.__code__.co_names:
+        if hasattr(names.get(name), "kernel_options"):
+            names[name] = _compiled(function.__globals__[name])
+    return kernel(**getattr(function, "kernel_options", {}))(FunctionType(function.__code__, names))
 
 
 def every_slice(count: int) -> list[Any]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sensitune.core.characters import ALONE, KINDS, LETTER, code_points
-from sensitune.core.jit import kernel
+from sensitune.core.jit import light_helper, light_kernel
 from sensitune.core.types import Array, Rows
 
 # The words in a shingle, by which templates and candidates are found.
@@ -28,6 +28,7 @@ _MOST_ANCHORS = 40
 # The low bits of a word's hash. A character of an unspaced script counts as half a word.
 _SERIAL, _HALF = 1, 2
 _BATCH_CHARACTERS = 1 << 20
+_FACTOR, _OFFSET, _SHIFT, _ONE = map(np.uint64, (0x9E3779B97F4A7C15, 2, 29, 1))
 
 
 class Signatures(NamedTuple):
@@ -107,14 +108,14 @@ class CopyIndex:
         return self._batches[0]
 
 
-@kernel(inline="always")
+@light_helper(inline="always")
 def _mix(key: int, value: int) -> int:
     """Add a value to a hash of 63 bits."""
-    mixed = (np.uint64(key) ^ np.uint64(value)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(2)
-    return np.int64((mixed ^ (mixed >> np.uint64(29))) >> np.uint64(1))  # type: ignore[return-value]
+    mixed = (np.uint64(key) ^ np.uint64(value)) * _FACTOR + _OFFSET
+    return np.int64((mixed ^ (mixed >> _SHIFT)) >> _ONE)  # type: ignore[return-value]
 
 
-@kernel()
+@light_kernel(lambda codes, *_: 2 * len(codes))
 def _hash_words(codes: Array, ends: Array, kinds: Array, words: Array, lengths: Array, keys: Array) -> int:
     position = written = 0
     for text in range(len(ends)):
@@ -138,7 +139,7 @@ def _hash_words(codes: Array, ends: Array, kinds: Array, words: Array, lengths: 
     return written
 
 
-@kernel()
+@light_helper()
 def _shingle(words: Array, start: int, length: int, serials_alike: bool) -> int:
     key = 0
     for position in range(start, start + length):
@@ -146,13 +147,13 @@ def _shingle(words: Array, start: int, length: int, serials_alike: bool) -> int:
     return key
 
 
-@kernel()
+@light_helper()
 def _counters_of(words: Array, start: int, counters: int) -> tuple[int, int]:
     key = _shingle(words, start, _SHINGLE, True)
     return (key >> 32) * counters >> 31, (key & 0x7FFFFFFF) * counters >> 31
 
 
-@kernel()
+@light_kernel(lambda words, *_: 6 * len(words))
 def _strip_templates(
     words: Array, starts: Array, texts: Rows, most: int, counters: Array, own: Array, bounds: Array
 ) -> None:
@@ -175,7 +176,7 @@ def _strip_templates(
         bounds[number + 1] = written
 
 
-@kernel()
+@light_helper()
 def _anchors(words: Array, anchors: Array) -> int:
     """Write the least shingle of each window, and count them. Long texts have long windows, and so few."""
     shingles = len(words) - _SHINGLE + 1
@@ -198,7 +199,7 @@ def _anchors(words: Array, anchors: Array) -> int:
     return count
 
 
-@kernel()
+@light_helper()
 def _bare_key(words: Array, fewest: int) -> int:
     """Return a hash of the words without their serial numbers, or 0 if that leaves too little."""
     key = halves = serials = 0
@@ -210,7 +211,7 @@ def _bare_key(words: Array, fewest: int) -> int:
     return _mix(key, 0) if serials <= _MOST_SERIALS and halves >= 2 * fewest else 0
 
 
-@kernel()
+@light_helper()
 def _overlap(short: Array, long: Array, table: Array) -> bool:
     """Return whether enough of the shorter text is in the longer, going by runs of three words."""
     if len(long) > _MOST_LENGTH_RATIO * len(short):
@@ -242,14 +243,14 @@ def _overlap(short: Array, long: Array, table: Array) -> bool:
     return shared * shared >= _PASSAGE * total and shared >= _EDITED_SHARE * total
 
 
-@kernel()
+@light_helper()
 def _root(parents: Array, text: int) -> int:
     while parents[text] != text:
         text = parents[text]
     return text
 
 
-@kernel()
+@light_kernel(lambda own, *_: 3 * len(own))
 def _link(
     own: Array,
     bounds: Array,

@@ -1,18 +1,17 @@
 """Finds the documents that must stay on one side of every split: groups and copies."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from sensitune.core.jit import stop_interpreting
 from sensitune.core.types import Array, Rows
 from sensitune.data.columns.cells import first_seen_codes, sample, strings
 from sensitune.data.columns.kinds import word_count
 from sensitune.data.corpus import Corpus, Inputs, is_frame, is_sparse, take_inputs
 from sensitune.data.limits import FEWEST_ROWS
-
-if TYPE_CHECKING:
-    from sensitune.data.near_copies import CopyIndex
+from sensitune.data.near_copies import CopyIndex, signatures
 
 _JUDGED_COLUMNS = 200
 # Over this many pairs, alike texts whose labels agree less than this only share templates.
@@ -89,8 +88,9 @@ class Copies:
 
     @cached_property
     def _index(self) -> CopyIndex:
-        # Imported here because it loads numba, which tables do not need.
-        from sensitune.data.near_copies import CopyIndex, signatures
+        if not self.train.layout.raw:
+            # The built-in models of texts need numba.
+            stop_interpreting()
 
         def texts(part: Corpus) -> list[str]:
             if part.layout.form == "text":

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sensitune.core.jit import every_index, every_slice, light_kernel
+from sensitune.core.jit import every_index, every_slice, kernels_are_loaded, light_kernel
 from sensitune.core.predictions import Truth
 from sensitune.core.types import Array
 
@@ -19,6 +19,8 @@ from sensitune.core.types import Array
 MAX_BUNDLES = 2048
 # Resamples are handled in blocks whose counts, and whose totals, stay under this size.
 BLOCK_BYTES = 16 << 20
+# Up to so many totals, a matrix product is quick enough to spare a process the loading of numba.
+FEW_TOTALS = 60
 
 
 class SparseTerms(NamedTuple):
@@ -65,6 +67,9 @@ class ResampleCounts:
         amounts = terms.amounts * self.weights[terms.documents]
         if self.times.shape[1] == 1:
             return np.bincount(columns, amounts * self.times[units, 0], terms.width).astype(float)[:, None]
+        if not kernels_are_loaded() and terms.width <= FEW_TOTALS and _add_up_exactly(amounts):
+            table = np.bincount(columns * len(self.times) + units, amounts, terms.width * len(self.times))
+            return table.astype(float).reshape(terms.width, len(self.times)) @ self.times
         if len(units) > len(self.times):
             # Each term costs a pass over the resamples, so those of one unit and column are added first.
             units, columns, amounts = _merged(units * terms.width + columns, amounts, terms.width)
@@ -86,6 +91,11 @@ class ResampleCounts:
     def sums(self, *columns: Array) -> Array:
         """Return the weighted totals of a few numbers that every document has."""
         return np.concatenate([self.total(SparseTerms.of(column[:, None])) for column in columns])
+
+
+def _add_up_exactly(amounts: Array) -> bool:
+    """Return whether these are small whole numbers, whose totals have the same bits in any order."""
+    return bool((amounts == amounts.round()).all() and np.abs(amounts).sum() < 2**40)
 
 
 def _merged(cells: Array, amounts: Array, width: int) -> tuple[Array, Array, Array]:

@@ -2,15 +2,15 @@
 
 An estimator that takes the data as it is gets it as it is. Where that cannot be read from its classes, it is
 offered the data first, and gets the encoding only if it fails.
+
+What only tables need is imported on first use, since that takes longer than a small study.
 """
 
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder, StandardScaler
@@ -51,7 +51,9 @@ class Contents:
         if not is_frame(table):
             floats = isinstance(table, np.ndarray) and table.ndim == 2 and table.dtype.kind == "f"
             return cls(gap_rows=np.flatnonzero(np.isnan(table).any(axis=1))[:1]) if floats else cls()
-        numbers = [name for name, dtype in table.dtypes.items() if pd.api.types.is_numeric_dtype(dtype)]
+        from pandas.api.types import is_numeric_dtype
+
+        numbers = [name for name, dtype in table.dtypes.items() if is_numeric_dtype(dtype)]
         others = table.columns.difference(numbers, sort=False)
         texts = [name for name in others if _is_text(name, train)]
         categories = [name for name in others if name not in texts]
@@ -99,6 +101,8 @@ def encoding_for(estimator: Any, contents: Contents) -> Encoding | None:
             return None
         # A wrapper's tags often deny what its inner estimator takes.
         return Encoding(fill[0], "missing numbers as their column's median", "fill", unsure or bool(inner))
+    from sklearn.compose import ColumnTransformer
+
     positive = any(_accepts(step).positive_only for step in steps)
     scale = MinMaxScaler(clip=True) if positive else StandardScaler()
     one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=None if sparse else _MOST_CATEGORIES)
@@ -146,7 +150,6 @@ def _converts(columns: Any) -> bool:
 
 
 def _imputer() -> Any:
-    # Imported here because it takes a tenth of a small study's time.
     from sklearn.impute import SimpleImputer
 
     return SimpleImputer(strategy="median", keep_empty_features=True)
@@ -172,7 +175,7 @@ def _first_readers(estimator: Any) -> list[Any]:
 
 
 def _reads_raw_data(part: Any) -> bool:
-    if isinstance(part, ColumnTransformer | FunctionTransformer):
+    if any(kind.__name__ in ("ColumnTransformer", "FunctionTransformer") for kind in type(part).__mro__):
         return True
     accepts = _accepts(part)
     return hasattr(part, "transform") and (accepts.string or accepts.categorical or accepts.dict)
@@ -218,6 +221,8 @@ class _CategoryTypes(TransformerMixin, BaseEstimator):
         self.columns = columns
 
     def fit(self, table: Any, targets: Any = None) -> Self:
+        import pandas as pd
+
         counts = {name: table[name].value_counts() for name in self.columns}
         self.categories_ = {
             name: pd.Index(sorted(count[count > 0].index[:_MOST_CATEGORIES], key=str))
@@ -226,6 +231,8 @@ class _CategoryTypes(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, table: Any) -> Any:
+        import pandas as pd
+
         table = table.copy(deep=False)
         for name, categories in self.categories_.items():
             table[name] = pd.Categorical.from_codes(categories.get_indexer(table[name]), categories)
