@@ -18,9 +18,9 @@ from sensitune.study.config import Config
 from tests.commands import sensitune
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# Its Python and its commands take turns, so it has a test of its own.
-ROUNDS = ROOT / "docs/rounds.md"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# Each page uses the files of the one before, so they are tested together.
+GUIDE = [ROOT / f"docs/guide/{name}.md" for name in ("decide", "tune", "label", "ship")]
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -34,7 +34,6 @@ PRINTED = {
     "from-scikit-learn.md": [r"^\{'\w+': .*\} 0\.[5-9]", r"\(forecast\)"],
     "labelling.md": [r"chance_wrong", r"split"],
     "python.md": [r"^(more_data_helps|plateau|undecided) \['delivery'\]", r"\{'value': 0\.0", rf"^{SCORE}$"],
-    "shipping.md": [r"'billing' 'delivery'", r"'metric': 'f1_macro'"],
     "solvers.md": [r"^[\d.]+ [1-9]\d* True$"],
 }
 
@@ -45,7 +44,9 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    return [pytest.param(page, id=page.name) for page in PAGES if blocks(page, language) and page != ROUNDS]
+    return [
+        pytest.param(page, id=page.name) for page in PAGES if blocks(page, language) and page not in GUIDE
+    ]
 
 
 def anchors(page):
@@ -77,10 +78,9 @@ def test_the_commands_page_runs_from_top_to_bottom(tmp_path, monkeypatch, every_
         assert program == "sensitune"
         ended[arguments[0]].append(sensitune(*arguments))
     said = {command: [" ".join(one.out.split()) for one in runs] for command, runs in ended.items()}
-    for command in ("demo", "run", "tune", "try"):
+    for command in ("demo", "run"):
         assert all(re.search(rf"Test macro-F1 is {SCORE}", text) for text in said[command])
     assert "Test accuracy is" in said["report"][0] and "90% confidence" in said["report"][0]
-    assert all(name in said["compare"][0] for name in ("baseline", "balanced", "tickets"))
     train, test, reduced = (read_csv(tmp_path / f"{name}.csv") for name in ("train", "test", "reduced"))
     for predicted in ended["predict"]:
         assert (
@@ -92,15 +92,20 @@ def test_the_commands_page_runs_from_top_to_bottom(tmp_path, monkeypatch, every_
     assert not any(row["text"] in forwarded for row in test)
 
 
-def test_the_rounds_page_runs_from_top_to_bottom(tmp_path, monkeypatch):
+def test_the_guide_leads_from_a_file_to_a_loaded_model(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names, said = {}, defaultdict(list)
-    for _, language, code in BLOCK.findall(ROUNDS.read_text(encoding="utf-8")):
-        if language == "python":
+    guide = "".join(page.read_text(encoding="utf-8") for page in GUIDE)
+    for skipped, language, code in BLOCK.findall(guide):
+        if language == "python" and not skipped:
             exec(code, names)
-        for _, *arguments in map(shlex.split, code.splitlines() if language == "sh" else ()):
+        for _, *arguments in map(shlex.split, code.splitlines() if language == "sh" and not skipped else ()):
             said[arguments[0]].append(" ".join(sensitune(*arguments).out.split()))
     assert [len(said[command]) for command in ("run", "plan", "select", "review")] == [3, 3, 2, 2]
+    assert all(re.search(rf"Test macro-F1 is {SCORE}", text) for text in said["tune"] + said["try"])
+    assert all(name in said["compare"][0] for name in ("start", "grid", "adaptive", "balanced"))
+    assert load("round2").summary["thresholds"]["documents"]["threshold"] is not None
+    assert re.search(r"\['delivery'\] .*'billing' 'delivery'", capsys.readouterr().out)
     assert all(re.search(rf"The last round forecast {SCORE}", text) for text in said["run"][1:])
     first, second = (load(name).summary["previous"] for name in ("round1", "round2"))
     given = {row["text"]: row["label"] for row in read_csv(tmp_path / "tickets.csv")}
