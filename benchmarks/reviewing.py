@@ -47,7 +47,7 @@ def nearest_classes(study: Study, cache: Path, most: int) -> np.ndarray:
     vectors = learner_of(study, cache).vectors(np.arange(len(train)))
     if vectors is None:
         rows, (features, parsed) = np.arange(len(train)), Features.start(train.inputs, train.layout)
-        vectors = features.encode(parsed, rows, features.learn(parsed, rows, None))
+        vectors = features.encode(parsed, rows, features.learn(parsed, rows, None)).tocsr()
     means = np.array([vectors[targets == code].mean(axis=0) for code in range(targets.max() + 1)])
     means /= np.linalg.norm(means, axis=1, keepdims=True)
     return np.argsort(3 * np.eye(len(means)) - means @ means.T)[:, : min(most, len(means) - 1)]

@@ -58,7 +58,7 @@ def corpus(name: str, folder: Path) -> None:
     features, parsed = Features.start(data.train.inputs, data.train.layout)
     learned = features.learn(parsed, all_rows(data.train.inputs), None)
     X, X_test = (
-        features.encode(features.parse(part.inputs), all_rows(part.inputs), learned)
+        features.encode(features.parse(part.inputs), all_rows(part.inputs), learned).tocsr()
         for part in (data.train, data.test)
     )
     folds = StratifiedKFold(shuffle=True, random_state=0)

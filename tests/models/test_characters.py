@@ -14,7 +14,7 @@ def test_features_are_those_of_a_vectorizer_refitted_on_the_subset(monkeypatch):
     texts = ["", "a I  ok\n", "Écrit à 12h,\tÉCRIT!", "送餐很快 😀", *tickets(200)[0]]
     rows, everything = np.arange(80), np.arange(len(texts))
     featurizer, parsed = CharacterFeaturizer.start(texts)
-    ours = featurizer.encode(parsed, everything, featurizer.learn(parsed, rows, np.ones(len(rows))))
+    ours = featurizer.encode(parsed, everything, featurizer.learn(parsed, rows, np.ones(len(rows)))).tocsr()
     vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
     theirs = vectorizer.fit(texts[:80]).transform(texts)
     # The columns come in another order; all inner products agree only if the features do.

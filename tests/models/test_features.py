@@ -18,7 +18,7 @@ TEXT = Layout("text")
 def encoded(inputs, layout, rows, others, weights=None):
     features, parsed = Features.start(inputs, layout)
     learned = features.learn(parsed, rows, weights)
-    return features.encode(parsed, rows, learned), features.encode(parsed, others, learned)
+    return features.encode(parsed, rows, learned).tocsr(), features.encode(parsed, others, learned).tocsr()
 
 
 def assert_equals_refitted_vectorizer(texts, token_pattern=r"\w+"):

@@ -27,7 +27,8 @@ KINDS[:128] = [character_kind(chr(code)) for code in range(128)]
 
 
 def normalise(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).lower()
+    # This is NFKC, which on Chinese takes ten times as long in one step.
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text)).lower()
 
 
 def code_points(texts: Sequence[str]) -> tuple[Array, Array]:

@@ -53,7 +53,7 @@ def _input_features(inputs: Inputs, layout: Layout) -> Any:
         # Only the user's estimator can read these, so no two count as alike.
         return csr_array((len(rows), 1), dtype=np.float32)
     features, parsed = Features.start(inputs, layout)
-    return features.encode(parsed, rows, features.learn(parsed, rows, None))
+    return features.encode(parsed, rows, features.learn(parsed, rows, None)).tocsr()
 
 
 def _pick(features: Any, rows: Rows, weights: Array, count: int) -> Rows:

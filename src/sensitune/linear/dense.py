@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from sensitune.core.types import Array
 from sensitune.linear.lanes import (
@@ -36,7 +35,9 @@ class MixedMatrix:
         return len(self.dense), self.dense.shape[1] + self.sparse.shape[1]
 
     def tocsr(self) -> Any:
-        return scipy.sparse.hstack([scipy.sparse.csr_array(self.dense), self.sparse], format="csr")
+        from scipy.sparse import csr_array, hstack
+
+        return hstack([csr_array(self.dense), self.sparse.tocsr()], format="csr")
 
 
 def dense_and_sparse(X: Any) -> tuple[Array, Any]:

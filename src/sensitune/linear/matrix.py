@@ -1,9 +1,9 @@
 """Converts any feature matrix to the one sparse form that kernels take, and does arithmetic on it."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from sensitune.core.errors import InputError
 from sensitune.core.jit import kernel
@@ -20,8 +20,30 @@ class SparseRows(NamedTuple):
     values: Array
 
 
+@dataclass(frozen=True)
+class PlainCsr:
+    """Holds the arrays of a CSR matrix with finite values and no repeated entry.
+
+    Importing SciPy's would take a tenth of a small study's time.
+    """
+
+    data: Array
+    indices: Array
+    indptr: Array
+    shape: tuple[int, int]
+
+    def tocsr(self) -> Any:
+        from scipy.sparse import csr_array
+
+        return csr_array((self.data, self.indices, self.indptr), self.shape)
+
+
 def as_csr(X: Any) -> Any:
-    return X if scipy.sparse.issparse(X) and X.format == "csr" else scipy.sparse.csr_array(X)
+    if isinstance(X, PlainCsr):
+        return X
+    from scipy.sparse import csr_array, issparse
+
+    return X if issparse(X) and X.format == "csr" else csr_array(X)
 
 
 def sparse_of(csr: Any) -> SparseRows:
@@ -33,6 +55,8 @@ def sparse_of(csr: Any) -> SparseRows:
 
 def training_rows(X: Any) -> tuple[SparseRows, int]:
     """Check the values of X, and return its rows and the number of its columns."""
+    if isinstance(X, PlainCsr):
+        return sparse_of(X), X.shape[1]
     csr = as_csr(X)
     if not max(csr.data.max(initial=0), -float(csr.data.min(initial=0))) <= LARGEST_MAGNITUDE:
         entry = np.argmin(np.abs(csr.data.astype(float)) <= LARGEST_MAGNITUDE)

@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
 from sensitune.linear.lanes import ANY_ORDER, inlined
 from sensitune.linear.losses import Loss, derivatives, value
-from sensitune.linear.matrix import keep_columns
+from sensitune.linear.matrix import PlainCsr, keep_columns
 from sensitune.linear.method import Convergence, ProblemData, SolveOptions
 from sensitune.linear.solution import Solution
 from sensitune.linear.weights import Weights
@@ -53,7 +52,7 @@ class PrimalMethod:
         solved = options.for_each(solve_output, outputs.count, len(self.rows.values))
         values, columns, outcomes = zip(*solved, strict=True)
         arrays = np.concatenate(values), np.concatenate(columns), np.cumsum([0, *map(len, values)])
-        sparse = scipy.sparse.csr_array(arrays, (outputs.count, len(self.training.counts)))
+        sparse = PlainCsr(*arrays, (outputs.count, len(self.training.counts)))
         return options.solution(Weights.from_sparse(sparse, intercept), outcomes, start)
 
     def first_guess(self, options: SolveOptions, start: Solution) -> tuple[Array, Array]:

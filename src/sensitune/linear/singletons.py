@@ -42,9 +42,11 @@ class ReducedMatrix:
     def __init__(self, rows: SparseRows, counts: Array, dense: Array) -> None:
         self.height, columns = dense.shape
         self.slots = np.empty(columns + len(counts), np.uint32)
-        self.factors = np.zeros(len(self.slots), np.float32)
+        self.factors = np.empty(len(self.slots), np.float32)
         self.slots[:columns], self.factors[:columns] = _FIRST_WEIGHT + np.arange(columns), 1
-        first, size = _number_shared(counts, _FIRST_WEIGHT + columns, self.slots[columns:])
+        first, size = _number_shared(
+            counts, _FIRST_WEIGHT + columns, self.slots[columns:], self.factors[columns:]
+        )
         shared = SparseRows(
             np.zeros_like(rows.starts), np.empty(size + 1, np.uint32), np.empty(size + 1, np.float32)
         )
@@ -139,32 +141,37 @@ def fill_weights(data: ReducedRows, table: Array, spare: Array, width: Any) -> N
 
 
 @kernel(_nrt=False)
-def _number_shared(counts: Array, slot: int, slots: Array) -> tuple[int, int]:
+def _number_shared(counts: Array, slot: int, slots: Array, factors: Array) -> tuple[int, int]:
     entries = 0
     for column in range(len(counts)):
         shared = counts[column] > 1
-        slots[column] = slot * shared
+        slots[column], factors[column] = slot * shared, shared
         slot += shared
         entries += counts[column] * shared
     return slot, entries
 
 
-@kernel(_nrt=False)
+@kernel()
 def _reduce(rows: SparseRows, slots: Array, factors: Array, reduced: ReducedRows) -> None:
     starts, indices, values = rows
     (new_starts, new_indices, new_values), singleton_norms, norms, first, _ = reduced
-    size = np.uint64(0)
+    size, own_places = np.uint64(0), np.empty(len(slots) + 1, np.uint32)
+    found = np.empty_like(own_places)
     for row in range(len(norms)):
+        start, length = starts[row], starts[row + 1] - starts[row]
+        # The look-ups come first, so that the processor can wait for many of them at once.
+        for place in range(length):
+            found[place] = slots[indices[start + place]]
         singleton_norm = norm = np.float32(0)
-        for entry in range(starts[row], starts[row + 1]):
-            column, value = indices[entry], values[entry]
-            alone = slots[column] == 0
-            own = value * np.float32(alone)
-            new_indices[size], new_values[size] = slots[column], value
-            size += np.uint64(not alone)
-            slots[column] += alone * (first + row)
-            factors[column] = own + np.float32(not alone)
-            singleton_norm += own * own
+        singletons = np.uint64(0)
+        for place in range(length):
+            value, shared = values[start + place], np.uint64(found[place] != 0)
+            new_indices[size], new_values[size], own_places[singletons] = found[place], value, place
+            size, singletons = size + shared, singletons + np.uint64(1) - shared
             norm += value * value
+        for place in own_places[:singletons]:
+            column, value = indices[start + place], values[start + place]
+            slots[column], factors[column] = first + row, value
+            singleton_norm += value * value
         new_starts[row + 1], singleton_norms[row], norms[row] = size, singleton_norm, norm
     new_indices[size] = 0

@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from sensitune.core.types import Array, State
 from sensitune.linear.dense import dense_and_sparse
-from sensitune.linear.matrix import column_counts, training_rows
+from sensitune.linear.matrix import PlainCsr, column_counts, training_rows
 from sensitune.linear.singletons import ReducedMatrix
 from sensitune.linear.weights import Weights
 
@@ -73,8 +72,7 @@ class Solution:
         outcome = float(state["gap"]), bool(state["converged"])
         if "coefficients" not in state:
             arrays = state["values"], state["columns"], state["starts"]
-            sparse = scipy.sparse.csr_array(arrays, (len(intercept), state["features"]))
-            sparse.check_format()
+            sparse = PlainCsr(*arrays, (len(intercept), state["features"]))
             return cls(Weights.from_sparse(sparse, intercept), *outcome)
         dense, others = dense_and_sparse(X_train)
         rows, columns = training_rows(others)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from sensitune.core.errors import InputError
 from sensitune.core.jit import kernel
@@ -20,7 +19,7 @@ from sensitune.linear.lanes import (
     width_of,
     zeros,
 )
-from sensitune.linear.matrix import SparseRows, as_csr, sparse_of
+from sensitune.linear.matrix import PlainCsr, SparseRows, as_csr, sparse_of
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class Weights:
     intercept: Array
 
     @classmethod
-    def from_sparse(cls, by_output: Any, intercept: Array) -> Weights:
-        """Build the weights from a CSR array of shape (outputs, features)."""
+    def from_sparse(cls, by_output: PlainCsr, intercept: Array) -> Weights:
+        """Build the weights from a matrix of shape (outputs, features). NumPy checks its indices."""
         outputs, features = by_output.shape
         factors = np.zeros(features, np.float32)
         factors[by_output.indices] = 1
@@ -53,11 +52,14 @@ class Weights:
             * self.factors[features, None]
         )
 
-    def sparse(self) -> Any:
+    def sparse(self) -> PlainCsr:
+        """Return the weights that are not zero, with shape (outputs, features)."""
         used = np.flatnonzero(self.factors != 0).astype(np.int32)
-        compact = scipy.sparse.csr_array(self.dense(used).T)
-        shape = len(self.intercept), len(self.slots)
-        return scipy.sparse.csr_array((compact.data, used[compact.indices], compact.indptr), shape)
+        weights = np.ascontiguousarray(self.dense(used).T)
+        present = weights != 0
+        starts = np.concatenate([[0], present.sum(axis=1).cumsum()])
+        columns = np.broadcast_to(used, weights.shape)[present]
+        return PlainCsr(weights[present], columns, starts, (len(self.intercept), len(self.slots)))
 
     def scores(self, X: Any) -> Array:
         dense, sparse = dense_and_sparse(X)

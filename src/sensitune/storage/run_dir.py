@@ -187,15 +187,19 @@ def _finish_publishing(folder: Path) -> None:
                 _remove(folder, patterns)
                 (folder / name).rename(moving)
         if moving.is_dir():
-            files = [Path(entry) for entry in _entries(moving) if not entry.is_dir()]
-            # The summary comes last, so that other programs can take a folder that has one for complete.
-            for file in sorted(files, key=lambda file: file.name == SUMMARY_FILE):
-                place = folder / file.relative_to(moving)
-                place.parent.mkdir(parents=True, exist_ok=True)
-                file.replace(place)
+            _move_content(moving, folder)
             shutil.rmtree(moving)
     except OSError as error:
         raise cannot_write(error.filename or folder, error) from error
+
+
+def _move_content(source: Path, folder: Path) -> None:
+    # The summary comes last, so that other programs can take a folder that has one for complete.
+    for path in sorted(source.iterdir(), key=lambda path: path.name == SUMMARY_FILE):
+        if (place := folder / path.name).is_dir() and path.is_dir(follow_symlinks=False):
+            _move_content(path, place)
+        else:
+            path.replace(place)
 
 
 def _remove(folder: Path, patterns: list[str]) -> None:

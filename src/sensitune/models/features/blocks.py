@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
-from scipy.sparse import csr_array, hstack, issparse
 
 from sensitune.core.types import Array, Rows, State
-from sensitune.data.corpus import Inputs, Layout
+from sensitune.data.corpus import Inputs, Layout, is_sparse
 from sensitune.linear.dense import MixedMatrix
+from sensitune.linear.matrix import PlainCsr
 from sensitune.models.features.categories import CategoryFeaturizer
 from sensitune.models.features.numbers import NumberFeaturizer, SparseFeaturizer
 from sensitune.models.features.text import CharacterFeaturizer, TextFeaturizer
 
-type Matrix = csr_array | MixedMatrix
+type Matrix = PlainCsr | MixedMatrix
 
 
 class Featurizer(Protocol):
@@ -29,7 +29,7 @@ class Featurizer(Protocol):
     def learn(self, parsed: State, rows: Rows, weights: Array) -> State:
         """Return the statistics of `rows`, such as idf or means. A row of weight 2 counts as two rows."""
 
-    def encode(self, parsed: State, rows: Rows, learned: State) -> csr_array | Array:
+    def encode(self, parsed: State, rows: Rows, learned: State) -> PlainCsr | Array:
         """Return the features of `rows`, scaled by the learned statistics. Dense ones are float32."""
 
     def state(self) -> State:
@@ -89,8 +89,8 @@ class Features:
     def encode(self, parsed: list[State], rows: Rows, learned: list[State]) -> Matrix:
         triples = zip(self.blocks, parsed, learned, strict=True)
         parts = [block.featurizer.encode(values, rows, statistics) for block, values, statistics in triples]
-        dense, sparse = [part for part in parts if not issparse(part)], list(filter(issparse, parts))
-        joined = sparse[0] if len(sparse) == 1 else hstack(sparse, format="csr")
+        dense = [part for part in parts if isinstance(part, np.ndarray)]
+        joined = _side_by_side([part for part in parts if isinstance(part, PlainCsr)])
         return MixedMatrix(dense[0] if len(dense) == 1 else np.hstack(dense), joined) if dense else joined
 
     def vectors(self, parsed: list[State], rows: Rows) -> Array | None:
@@ -110,8 +110,17 @@ class Features:
         return cls([FeatureBlock(b["kind"], b["columns"], kinds[b["kind"]](**b["encoder"])) for b in state])
 
 
+def _side_by_side(parts: list[PlainCsr]) -> PlainCsr:
+    if len(parts) == 1:
+        return parts[0]
+    from scipy.sparse import hstack
+
+    joined = hstack([part.tocsr() for part in parts], format="csr")
+    return PlainCsr(joined.data, joined.indices, joined.indptr, joined.shape)
+
+
 def all_rows(inputs: Inputs) -> Rows:
-    return np.arange(inputs.shape[0] if issparse(inputs) else len(inputs))
+    return np.arange(inputs.shape[0] if is_sparse(inputs) else len(inputs))
 
 
 def texts_of(inputs: Inputs, layout: Layout) -> list[str]:
@@ -125,7 +134,7 @@ def _column_groups(inputs: Inputs, layout: Layout) -> list[tuple[str, list[str] 
     if layout.form == "text":
         return [("text", None)]
     if layout.form == "matrix":
-        return [("sparse" if issparse(inputs) else "number", None)]
+        return [("sparse" if is_sparse(inputs) else "number", None)]
     named = {
         kind: [name for name, column_kind in layout.columns.items() if column_kind == kind]
         for kind in FEATURIZERS

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from sensitune.core.types import Array, Rows, State
+from sensitune.linear.matrix import PlainCsr
 
 _UNKNOWN = -1
 
@@ -40,13 +40,13 @@ class CategoryFeaturizer:
     def learn(self, parsed: State, rows: Rows, weights: Array) -> State:
         return {}
 
-    def encode(self, parsed: State, rows: Rows, learned: State) -> csr_array:
+    def encode(self, parsed: State, rows: Rows, learned: State) -> PlainCsr:
         codes = parsed["codes"][rows]
         known = codes != _UNKNOWN
         indptr = np.zeros(len(rows) + 1, np.int32)
         np.cumsum(known.sum(axis=1), out=indptr[1:])
         ones = np.ones(indptr[-1], np.float32)
-        return csr_array((ones, codes[known], indptr), shape=(len(rows), self._width))
+        return PlainCsr(ones, codes[known], indptr, (len(rows), self._width))
 
     def state(self) -> State:
         return {"categories": self.categories}

@@ -3,9 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from sensitune.core.types import Array, Rows, State
+from sensitune.linear.matrix import PlainCsr
 
 # A value far outside the training range must not overflow single precision.
 _LARGEST_FEATURE = 1e12
@@ -44,7 +44,7 @@ class NumberFeaturizer:
         mean, spread = mean_and_spread(parsed["values"][rows], weights)
         return {"mean": mean, "spread": spread}
 
-    def encode(self, parsed: State, rows: Rows, learned: State) -> csr_array:
+    def encode(self, parsed: State, rows: Rows, learned: State) -> PlainCsr:
         values = parsed["values"][rows]
         count, width = values.shape
         missing = np.isnan(values)
@@ -55,7 +55,7 @@ class NumberFeaturizer:
         data = np.where(missing, 1.0, scaled).astype(np.float32)
         indices = np.arange(0, 2 * width, 2, dtype=np.int32) + missing
         indptr = np.arange(count + 1, dtype=np.int32) * width
-        return csr_array((data.ravel(), indices.ravel(), indptr), shape=(count, 2 * width))
+        return PlainCsr(data.ravel(), indices.ravel(), indptr, (count, 2 * width))
 
     def state(self) -> State:
         return {}
@@ -73,6 +73,8 @@ class SparseFeaturizer:
         return featurizer, featurizer.parse(values)
 
     def parse(self, values: Any) -> State:
+        from scipy.sparse import csr_array
+
         matrix = csr_array(values, dtype=np.float64, copy=True)
         matrix.resize((matrix.shape[0], self.width))
         matrix.sum_duplicates()
@@ -83,18 +85,18 @@ class SparseFeaturizer:
         np.maximum.at(largest, matrix.indices, np.abs(matrix.data))
         return {"largest": largest}
 
-    def encode(self, parsed: State, rows: Rows, learned: State) -> csr_array:
+    def encode(self, parsed: State, rows: Rows, learned: State) -> PlainCsr:
         matrix = sparse_rows(parsed, rows, self.width)
         scaled = np.clip(
             matrix.data / learned["largest"][matrix.indices], -_LARGEST_FEATURE, _LARGEST_FEATURE
         )
-        return csr_array((scaled.astype(np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
+        return PlainCsr(scaled.astype(np.float32), matrix.indices, matrix.indptr, matrix.shape)
 
     def state(self) -> State:
         return {"width": self.width}
 
 
-def sparse_rows(parsed: State, rows: Rows, width: int) -> csr_array:
+def sparse_rows(parsed: State, rows: Rows, width: int) -> Any:
     """Return these rows of what a `SparseFeaturizer` parsed."""
     shape = (len(parsed["indptr"]) - 1, width)
-    return csr_array((parsed["data"], parsed["indices"], parsed["indptr"]), shape=shape)[rows]
+    return PlainCsr(parsed["data"], parsed["indices"], parsed["indptr"], shape).tocsr()[rows]

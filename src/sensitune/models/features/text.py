@@ -6,14 +6,15 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array, Rows, State
+from sensitune.linear.matrix import PlainCsr
 from sensitune.models.features.ngrams import character_keys, ngram_keys
 
 BATCH_CHARACTERS = 1 << 19
 _FREE = -1
+_FEW = 256
 # Returns the keys of all the texts' n-grams, and where each text's keys end.
 type Analyzer = Callable[[Sequence[str]], tuple[Array, Array]]
 
@@ -45,7 +46,7 @@ class TextFeaturizer:
         _inverse_frequency(parsed["indptr"], parsed["indices"], rows, weights, np.zeros(len(idf)), idf)
         return {"idf": idf}
 
-    def encode(self, parsed: State, rows: Rows, learned: State) -> csr_array:
+    def encode(self, parsed: State, rows: Rows, learned: State) -> PlainCsr:
         starts = parsed["indptr"]
         most = int((starts[rows + 1] - starts[rows]).sum())
         indptr = np.zeros(len(rows) + 1, np.int32)
@@ -54,7 +55,7 @@ class TextFeaturizer:
             starts, parsed["indices"], parsed["frequency"], rows, learned["idf"], indptr, indices, data
         )
         entries = indptr[-1]
-        return csr_array((data[:entries], indices[:entries], indptr), shape=(len(rows), len(self.vocabulary)))
+        return PlainCsr(data[:entries], indices[:entries], indptr, (len(rows), len(self.vocabulary)))
 
     def state(self) -> State:
         return {"keys": self.vocabulary.keys, "shortest_word": self.shortest_word}
@@ -74,13 +75,17 @@ def _inverse_frequency(
     total = 0.0
     for position in range(len(rows)):
         total += weights[position]
-        for entry in range(starts[rows[position]], starts[rows[position] + 1]):
-            frequency[columns[entry]] += weights[position]
-    # Most n-grams occur once, so their logarithm is taken once.
-    of_one = np.log((1 + total) / 2) + 1
+        weight = weights[position]
+        for column in columns[starts[rows[position]] : starts[rows[position] + 1]]:
+            frequency[np.uint32(column)] += weight
+    # Most n-grams occur a few times, so those logarithms are taken once.
+    of_few = np.zeros(_FEW, np.float32)
+    for count in range(1, _FEW):
+        of_few[count] = np.log((1 + total) / (1 + count)) + 1
     for column in range(len(idf)):
         seen = frequency[column]
-        idf[column] = 0 if seen == 0 else of_one if seen == 1 else np.log((1 + total) / (1 + seen)) + 1
+        few = np.uint32(min(seen, _FEW - 1))
+        idf[column] = of_few[few] if few == seen else np.log((1 + total) / (1 + seen)) + 1
 
 
 @kernel()
@@ -95,13 +100,17 @@ def _tfidf_rows(
     data: Array,
 ) -> None:
     """Write the L2-normalised TF-IDF of `rows` into the CSR arrays `indptr`, `indices` and `data`."""
-    written = 0
+    written = np.uint64(0)
     for position in range(len(rows)):
         first, squares = written, 0.0
-        for entry in range(starts[rows[position]], starts[rows[position] + 1]):
-            value = frequency[entry] * idf[columns[entry]]
+        start, end = np.uint64(starts[rows[position]]), np.uint64(starts[rows[position] + 1])
+        # The look-ups come first, so that the processor can wait for many of them at once.
+        for entry in range(start, end):
+            data[first + entry - start] = frequency[entry] * idf[np.uint32(columns[entry])]
+        for entry in range(start, end):
+            value = data[first + entry - start]
             indices[written], data[written] = columns[entry], value
-            written += value != 0
+            written += np.uint64(value != 0)
             squares += value * value
         scale = np.float32(1 / np.sqrt(squares))
         for entry in range(first, written):
