@@ -27,6 +27,14 @@ def test_the_objective_is_liblinears(solver, classes):
     assert objective(solver, plain, y, 2, ours.weights, ours.intercept) <= 1.001 * theirs
 
 
+@pytest.mark.parametrize("classes", [2, 20])
+def test_the_scores_that_descent_leaves_are_those_of_its_weights(classes):
+    X, y = mixed(classes)
+    problem = problem_for("L2R_L2LOSS_SVC", X, y)
+    ours = problem.solve("L2R_L2LOSS_SVC", 2, start=problem.solve("L2R_L2LOSS_SVC", 1), keep_fitted=True)
+    np.testing.assert_allclose(ours.fitted, X.tocsr() @ ours.weights + ours.intercept, atol=1e-4)
+
+
 def test_large_sums_over_rows_sorted_by_label_reach_the_objective():
     X, y = mixed(2)
     order = np.argsort(y)

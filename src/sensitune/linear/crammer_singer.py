@@ -20,7 +20,7 @@ from sensitune.linear.singletons import INTERCEPT, TOTAL, ReducedRows, add_row, 
 class CrammerSinger(DualDescent):
     """Runs dual descent on all the classes together, since a row's loss ties them."""
 
-    def _descend(self, options: SolveOptions, table: Array) -> list[Convergence]:
+    def _descend(self, options: SolveOptions, table: Array, fitted: Array) -> list[Convergence]:
         outputs, bias, height = self.training.outputs, self._bias(options), self.reduced.height
         codes = outputs.signs.argmax(axis=1)
         costs = options.cost * outputs.row_weights * outputs.positive_weights[codes]

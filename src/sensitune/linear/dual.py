@@ -6,6 +6,7 @@ square root of the cost. And the bias, which would tie every row to every other,
 pass.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +73,9 @@ class OutputBlock(NamedTuple):
     row_weights: Array
     # Lane by lane, the cost of a positive row and of a negative row.
     costs: Array
+    # The scores of the training rows, if it is not empty. This block's are the `number`th lanes of each row.
+    fitted: Array
+    number: int
 
 
 class DualDescent:
@@ -95,11 +99,13 @@ class DualDescent:
             reduced.coefficients(table)[:, : start.coefficients.shape[1]] = start.coefficients
             table[:, INTERCEPT] = start.packed.table[:, INTERCEPT] if self.training.bias else 0
             reduced.fill_weights(table)
-        outcomes = self._descend(options, table)
+        blocks, _, width = table.shape
+        fitted = np.empty((reduced.height * options.keep_fitted, blocks * width), np.float32)
+        outcomes = self._descend(options, table, fitted)
         intercept = table[:, INTERCEPT].flatten()[: outputs.count]
-        return options.solution(
-            reduced.weights(table, intercept), outcomes, start, reduced.coefficients(table)
-        )
+        weights = reduced.weights(table, intercept)
+        solution = options.solution(weights, outcomes, start, reduced.coefficients(table))
+        return replace(solution, fitted=fitted[:, : outputs.count]) if options.keep_fitted else solution
 
     def _bias(self, options: SolveOptions) -> BiasTerm:
         usual_cost = options.cost * self.training.outputs.row_weights.mean()
@@ -107,7 +113,7 @@ class DualDescent:
         squared = self.training.bias**2
         return BiasTerm(squared, min(squared, float(usual_curvature) * max(0.05, 20 / self.reduced.height)))
 
-    def _descend(self, options: SolveOptions, table: Array) -> list[Convergence]:
+    def _descend(self, options: SolveOptions, table: Array, fitted: Array) -> list[Convergence]:
         outputs, bias, aim = (
             self.training.outputs,
             self._bias(options),
@@ -116,9 +122,8 @@ class DualDescent:
         costs = to_blocks(options.cost * np.stack([outputs.positive_weights, outputs.negative_weights]))
 
         def solve_block(number: int) -> Convergence:
-            block = OutputBlock(
-                options.loss, aim, self.signs[number], outputs.sizes, outputs.row_weights, costs[number]
-            )
+            targets = self.signs[number], outputs.sizes, outputs.row_weights, costs[number]
+            block = OutputBlock(options.loss, aim, *targets, fitted, number)
             order, spare = np.arange(self.reduced.height, dtype=np.uint32), np.empty_like(table[number])
             limits = options.tolerance, options.limit
             passes = _descend(
@@ -209,6 +214,8 @@ def _visit(
         y, c = _target_and_cost(block, row, width)
         old = load(table, first + row, width)
         z = reduced_dot(data, row, table, width) + (singleton_norms[row] * old + intercept)
+        if not improve and len(block.fitted):
+            store(block.fitted, row * (block.fitted.shape[1] // len(width)) + block.number, z)
         gap += magnitude(row_gap(block.loss, y, c, old, z))
         objective += c * value(block.loss, y, z) + 0.5 * old * z
         new = dual_step(block.loss, y * block.aim, c, old, z, norms[row] + bias.stiffness)

@@ -43,6 +43,8 @@ class SolveOptions(NamedTuple):
     # The most iterations, as an array of one item: setting it to zero stops the kernels that are running.
     limit: Array
     threads: int
+    # Whether to keep the scores of the training rows, if the method computes them anyway.
+    keep_fitted: bool
 
     def for_each[Result](self, solve: Callable[[int], Result], count: int, entries: int) -> list[Result]:
         """Solve `count` independent parts of a problem whose matrix has this many entries.

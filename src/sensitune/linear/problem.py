@@ -81,6 +81,7 @@ class Problem:
         tolerance: float = TOLERANCE,
         max_iterations: int = MAX_ITERATIONS,
         threads: int = 1,
+        keep_fitted: bool = False,
     ) -> Solution:
         """Minimise the solver's objective until it is within the share `tolerance` of its optimum.
 
@@ -98,14 +99,13 @@ class Problem:
         )
         objective = objective_of(solver)
         loss, l1 = loss_of(objective, epsilon), objective.penalty == "l1"
-        options = SolveOptions(
-            loss, l1, float(cost), float(tolerance), np.array([max_iterations], np.int64), threads
-        )
+        limit = np.array([max_iterations], np.int64)
+        options = SolveOptions(loss, l1, float(cost), float(tolerance), limit, threads, keep_fitted)
         if start is not None:
             self._check_start(start)
         if objective.loss == "crammer_singer":
             if isinstance(self._targets, Classes) and self._targets.count > 2:
-                return self._run(CrammerSinger, options, start)
+                return self._run(CrammerSinger, options._replace(keep_fitted=False), start)
             # With two classes the weight vectors mirror each other, and their difference has a hinge loss.
             options = options._replace(cost=2 * options.cost)
         return self._solve_by_best_method(options, start)

@@ -53,7 +53,8 @@ class ReducedMatrix:
         self.rows = ReducedRows(
             shared, np.empty(self.height, np.float32), np.empty(self.height, np.float32), first, dense
         )
-        _reduce(rows, self.slots[columns:], self.factors[columns:], self.rows)
+        spare = np.empty((2, len(counts)), np.uint32)
+        _reduce(rows, self.slots[columns:], self.factors[columns:], self.rows, spare)
         self.rows.norms[:] += np.einsum("ij,ij->i", dense, dense)
 
     def new_table(self, outputs: int) -> Array:
@@ -151,12 +152,11 @@ def _number_shared(counts: Array, slot: int, slots: Array, factors: Array) -> tu
     return slot, entries
 
 
-@kernel()
-def _reduce(rows: SparseRows, slots: Array, factors: Array, reduced: ReducedRows) -> None:
+@kernel(_nrt=False)
+def _reduce(rows: SparseRows, slots: Array, factors: Array, reduced: ReducedRows, spare: Array) -> None:
     starts, indices, values = rows
     (new_starts, new_indices, new_values), singleton_norms, norms, first, _ = reduced
-    size, own_places = np.uint64(0), np.empty(len(slots) + 1, np.uint32)
-    found = np.empty_like(own_places)
+    size, found, own_places = np.uint64(0), spare[0], spare[1]
     for row in range(len(norms)):
         start, length = starts[row], starts[row + 1] - starts[row]
         # The look-ups come first, so that the processor can wait for many of them at once.

@@ -28,6 +28,8 @@ class Solution:
     coefficients: Array | None = None
     # The costs and weights of the fit before this one, if its cost was lower, and of this one.
     trail: tuple[tuple[float, Weights], ...] = ()
+    # What `scores` would give for the training rows, but for rounding. Not every solution has them.
+    fitted: Array | None = None
 
     @cached_property
     def weights(self) -> Array:

@@ -43,7 +43,8 @@ class TextFeaturizer:
 
     def learn(self, parsed: State, rows: Rows, weights: Array) -> State:
         idf = np.empty(len(self.vocabulary), np.float32)
-        _inverse_frequency(parsed["indptr"], parsed["indices"], rows, weights, np.zeros(len(idf)), idf)
+        spare = np.zeros(len(idf)), np.zeros(_FEW, np.float32)
+        _inverse_frequency(parsed["indptr"], parsed["indices"], rows, weights, *spare, idf)
         return {"idf": idf}
 
     def encode(self, parsed: State, rows: Rows, learned: State) -> PlainCsr:
@@ -70,7 +71,7 @@ class CharacterFeaturizer(TextFeaturizer):
 
 @kernel()
 def _inverse_frequency(
-    starts: Array, columns: Array, rows: Rows, weights: Array, frequency: Array, idf: Array
+    starts: Array, columns: Array, rows: Rows, weights: Array, frequency: Array, of_few: Array, idf: Array
 ) -> None:
     total = 0.0
     for position in range(len(rows)):
@@ -79,7 +80,6 @@ def _inverse_frequency(
         for column in columns[starts[rows[position]] : starts[rows[position] + 1]]:
             frequency[np.uint32(column)] += weight
     # Most n-grams occur a few times, so those logarithms are taken once.
-    of_few = np.zeros(_FEW, np.float32)
     for count in range(1, _FEW):
         of_few[count] = np.log((1 + total) / (1 + count)) + 1
     for column in range(len(idf)):

@@ -16,6 +16,7 @@ from sensitune.linear.solvers import gives_probabilities
 from sensitune.models.family import Learner, TrainingData
 from sensitune.models.features.blocks import FEATURIZERS, Features, Matrix, Starter, all_rows
 from sensitune.models.features.numbers import mean_and_spread
+from sensitune.models.linear.family import LinearFamily
 
 LOWEST = np.finfo(np.float32).min
 
@@ -73,7 +74,8 @@ class LinearLearner(Learner):
             if not self.task.has_labels:
                 options.setdefault("epsilon", 0.0)
             start = previous.solution if previous else None
-            solution = subset.problem.solve(solver, cost, start=start, **options)
+            is_scored_whole = len(rows) <= LinearFamily.training_score_rows
+            solution = subset.problem.solve(solver, cost, start=start, keep_fitted=is_scored_whole, **options)
         rule = OutputRule(gives_probabilities(solver), threshold, **subset.target_facts)
         return LinearFit(subset, cost, solution, rule)
 
@@ -139,7 +141,10 @@ class LinearFit:
         return bool(self.solution.converged)
 
     def predict(self, rows: Rows | None) -> Predictions:
-        return self.rule.apply(self.subset.learner.task, self.solution.scores(self.subset.matrix(rows)))
+        margins = self.solution.fitted
+        if margins is None or rows is None or not np.array_equal(rows, self.subset.rows):
+            margins = self.solution.scores(self.subset.matrix(rows))
+        return self.rule.apply(self.subset.learner.task, margins)
 
     def state(self, *, standalone: bool) -> State:
         state = {"solution": self.solution.state(standalone=standalone), "outputs": asdict(self.rule)}
