@@ -10,11 +10,13 @@ import numpy as np
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
+from sensitune.linear.lanes import inlined
 
 # The role in which a token's feature counts; WHOLE marks the features of the span itself.
 FIRST, LAST, INSIDE, WHOLE = range(4)
 ROLES = 4
 SPAN_BITS, SPAN_FEATURES = 20, 10
+_RUN_BITS = 5
 OWN_VALUE, CONTEXT_VALUE, SPAN_VALUE = 0.3, 0.15, 0.45
 # The columns of `EncodedTexts.token_hashes`.
 _WORD, _SHAPE, _WORD_BEFORE, _WORD_AFTER, _SHAPE_BEFORE, _SHAPE_AFTER, _GAP_BEFORE, _GAP_AFTER = range(8)
@@ -22,35 +24,37 @@ _WORD, _SHAPE, _WORD_BEFORE, _WORD_AFTER, _SHAPE_BEFORE, _SHAPE_AFTER, _GAP_BEFO
 type SpanHashes = tuple[int, int, int, int]
 
 
-@kernel(inline="always")
+@inlined
 def _mix(left: int, right: int) -> Any:
     return (np.int64(left) + np.int64(right)) * -0x61C8864680B583EB
 
 
-@kernel(inline="always")
+@inlined
 def _bucket(slot: int, left: int, right: int) -> np.uint64:
     return np.uint64(_mix(_mix(left, slot << 40), right)) >> np.uint64(64 - SPAN_BITS)
 
 
-@kernel(_nrt=False)
-def _extend_hashes(
-    token_hashes: Array, first: int, begin: int, end: int, line_gap: int, hashes: SpanHashes
-) -> SpanHashes:
-    """Add the tokens from `begin` up to `end` to the hashes of the span that starts at `first`."""
+@inlined
+def _extended(token_hashes: Array, first: int, token: int, line_gap: int, hashes: SpanHashes) -> SpanHashes:
+    """Add the next token to the hashes of the span that starts at `first`."""
     text, shapes, sketch, breaks = hashes
-    for token in range(begin, end):
-        text, shapes = _mix(text, token_hashes[token, _WORD]), _mix(shapes, token_hashes[token, _SHAPE])
-        if token == first or token_hashes[token, _SHAPE] != token_hashes[token - 1, _SHAPE]:
-            sketch = _mix(sketch, token_hashes[token, _SHAPE])
-        breaks += (token > first) & (token_hashes[token, _GAP_BEFORE] == line_gap)
-    return text, shapes, sketch, breaks
+    # An unsigned index needs no test for negatives.
+    at, before = np.uint64(token), np.uint64(max(token - 1, first))
+    shape = token_hashes[at, _SHAPE]
+    is_new = (token == first) | (shape != token_hashes[before, _SHAPE])
+    return (
+        _mix(text, token_hashes[at, _WORD]),
+        _mix(shapes, shape),
+        sketch + is_new * (_mix(sketch, shape) - sketch),
+        breaks + ((token > first) & (token_hashes[at, _GAP_BEFORE] == line_gap)),
+    )
 
 
-@kernel(_nrt=False)
-def _span_buckets(token_hashes: Array, first: int, last: int, hashes: SpanHashes) -> tuple[np.uint64, ...]:
+@inlined
+def _span_buckets(token_hashes: Array, begin: int, length: int, hashes: SpanHashes) -> tuple[np.uint64, ...]:
     """Return the hash buckets of the features of the span as a whole."""
     text, shapes, sketch, breaks = hashes
-    length = last - first + 1
+    first, last = np.uint64(begin), np.uint64(begin + length - 1)
     gaps = token_hashes[first, _GAP_BEFORE] * 8 + token_hashes[last, _GAP_AFTER]
     return (
         _bucket(0, text, 0),
@@ -64,6 +68,21 @@ def _span_buckets(token_hashes: Array, first: int, last: int, hashes: SpanHashes
         _bucket(8, _mix(sketch, token_hashes[first, _SHAPE_BEFORE]), token_hashes[last, _SHAPE_AFTER]),
         _bucket(9, sketch, gaps),
     )
+
+
+@inlined
+def _total(table: Array, buckets: tuple[np.uint64, ...], dropped_bits: int) -> int:
+    # A loop over a tuple would branch for each item.
+    (a, b, c, d, e, f, g, h, i, j), by = buckets, np.uint64(dropped_bits)
+    half = table[a >> by] + table[b >> by] + table[c >> by] + table[d >> by] + table[e >> by]
+    return half + table[f >> by] + table[g >> by] + table[h >> by] + table[i >> by] + table[j >> by]
+
+
+def span_ceilings(keys: Array, weights: Array) -> Array:
+    """Return a bound on the weights in each run of span buckets. Unlike the weights, it fits the L1 cache."""
+    ceilings, of_spans = np.zeros(1 << SPAN_BITS >> _RUN_BITS, np.int8), keys < 1 << SPAN_BITS
+    np.maximum.at(ceilings, keys[of_spans] >> _RUN_BITS, weights[of_spans])
+    return ceilings
 
 
 @kernel()
@@ -90,13 +109,10 @@ def span_rows(
     entry_of[:columns] = -1
     entries, known = 0, columns
     for row in range(len(spans)):
-        first, last = spans[row, 0], spans[row, 1]
-        buckets = _span_buckets(
-            token_hashes,
-            first,
-            last,
-            _extend_hashes(token_hashes, first, first, last + 1, line_gap, (0, 0, 0, 0)),
-        )
+        first, hashes = spans[row, 0], (0, 0, 0, 0)
+        for token in range(first, first + lengths[row]):
+            hashes = _extended(token_hashes, first, token, line_gap, hashes)
+        buckets = _span_buckets(token_hashes, first, lengths[row], hashes)
         for item in range(SPAN_FEATURES + 2 * width + lengths[row] * own):
             if item < SPAN_FEATURES:
                 place, value = np.int64(buckets[item]), SPAN_VALUE
@@ -154,6 +170,7 @@ def best_spans(
     lows: Array,
     highs: Array,
     table: Array,
+    ceilings: Array,
     unit: float,
     longest: int,
     reach: float,
@@ -164,33 +181,44 @@ def best_spans(
 
     Returns their lengths, or 0, and their scores, each of shape (2, tokens). Documents run from `lows` up to
     `highs`, and `scores` has their tokens in that order. `known` holds `first << 20 | length`, rising. The
-    features of a whole span count for at most `reach`, so most spans are dismissed before those are hashed.
+    features of a whole span count for at most `reach`, and for at most their `span_ceilings`, by which most
+    spans are dismissed.
     """
     lengths, best = np.zeros((2, len(scores)), np.int32), np.empty((2, len(scores)))
     row = 0
     for document in range(len(lows)):
         for first in range(lows[document], highs[document]):
-            to_beat = best[0, row] = floor
-            opening, inside, hashes, hashed_to = scores[row, FIRST], 0.0, (0, 0, 0, 0), first
+            top, top_length, to_beat, new_length = floor, 0, floor, 0
+            opening, inside, hashes = scores[row, FIRST], 0.0, (0, 0, 0, 0)
             for length in range(1, min(longest, highs[document] - first) + 1):
-                inside += scores[row + length - 1, INSIDE]
-                ends = opening + scores[row + length - 1, LAST]
+                hashes = _extended(token_hashes, first, first + length - 1, line_gap, hashes)
+                last = np.uint64(row + length - 1)
+                inside += scores[last, INSIDE]
+                ends = opening + scores[last, LAST]
                 if (ends + reach - to_beat) * length + inside <= 0:
                     continue
-                hashes = _extend_hashes(token_hashes, first, hashed_to, first + length, line_gap, hashes)
-                hashed_to, whole = first + length, 0
-                for bucket in _span_buckets(token_hashes, first, hashed_to - 1, hashes):
-                    whole += table[bucket]
+                buckets = _span_buckets(token_hashes, first, length, hashes)
+                most = _total(ceilings, buckets, _RUN_BITS) * SPAN_VALUE * unit
+                if (ends + most - to_beat) * length + inside < -1e-6:
+                    continue
+                whole = _total(table, buckets, 0)
                 score = ends + inside / length + min(reach, whole * SPAN_VALUE * unit)
-                if score > best[0, row]:
-                    lengths[0, row], best[0, row] = length, score
-                if score > to_beat and not _contains(known, first << 20 | length):
-                    lengths[1, row], best[1, row], to_beat = length, score, score
+                if score > to_beat:
+                    if score > top:
+                        top, top_length = score, length
+                    if not _contains(known, first << 20 | length):
+                        to_beat, new_length = score, length
+            lengths[0, row], best[0, row], lengths[1, row], best[1, row] = (
+                top_length,
+                top,
+                new_length,
+                to_beat,
+            )
             row += 1
     return lengths, best
 
 
-@kernel(_nrt=False)
+@inlined
 def _contains(sorted_keys: Array, key: int) -> bool:
     low, high = 0, len(sorted_keys)
     while low < high:

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from sensitune.core.types import Array, Params, Rows
 from sensitune.linear.dense import MixedMatrix
+from sensitune.linear.matrix import PlainCsr
 from sensitune.linear.problem import Classes, Problem, Solution
 from sensitune.linear.solvers import gives_probabilities, objective_of
 from sensitune.models.extraction.examples import FieldExamples
@@ -133,7 +134,8 @@ class FieldTrainingSet:
             balancing = asked / (2 * np.array([max(asked - values, 1), values]))
         weights = None if self.weights is None else self.weights[tokens.owners_of(working.spans)]
         targets = Classes(working.gold.astype(np.int64), 2)
-        vectors, matrix = self.encoded.vectors, working.matrix
+        vectors, rows = self.encoded.vectors, working.matrix
+        matrix: PlainCsr | MixedMatrix = PlainCsr(rows.data, rows.indices, rows.indptr, rows.shape)
         if vectors is not None:
             matrix = MixedMatrix(vectors.span_means(working.spans), matrix)
         return Problem(matrix, targets, bias=bias, sample_weight=weights, class_weight=balancing)

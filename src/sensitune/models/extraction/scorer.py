@@ -7,7 +7,14 @@ import numpy as np
 
 from sensitune.core.types import Array, Rows, State
 from sensitune.models.extraction.features import OWN_FEATURES, EncodedTexts
-from sensitune.models.extraction.kernels import INSIDE, ROLES, SPAN_BITS, best_spans, token_scores
+from sensitune.models.extraction.kernels import (
+    INSIDE,
+    ROLES,
+    SPAN_BITS,
+    best_spans,
+    span_ceilings,
+    token_scores,
+)
 from sensitune.models.extraction.tokens import LINE
 
 SPAN_PLACES = 1 << SPAN_BITS
@@ -82,6 +89,7 @@ def scan(
         bounds[rows],
         bounds[rows + 1],
         table,
+        span_ceilings(scorer.keys, scorer.weights),
         scorer.unit,
         scorer.longest,
         scorer.reach,
