@@ -7,7 +7,7 @@ from sklearn.datasets import make_classification, make_regression
 from sklearn.dummy import DummyClassifier
 
 import sensitune as library
-from sensitune.labelling.gains import LabelsForecast, labelling_forecast, worth_of_choosing
+from sensitune.labelling.gains import CHOICE_LUCK, LabelsForecast, labelling_forecast, worth_of_choosing
 from sensitune.labelling.replay import ChoosingDecision, Replay
 from sensitune.stats.metrics.base import SHARE
 from sensitune.synthetic import tickets
@@ -185,5 +185,8 @@ def test_a_label_worth_two_gains_what_two_do_and_chances_follow_the_interval():
         for factor, gain in [(1, 0), (2, 0.05), (4, 0.1)]
     ]
     forecast = LabelsForecast({"band": band, "next": None, "today": {"size": 100}}, SHARE, 0.95)
-    assert forecast.at(50, np.full(9, 2.0))["gain"] == pytest.approx(band[1]["gain"], abs=1e-3)
+    assert forecast.at(100, np.ones(1))["gain"] == pytest.approx(band[1]["gain"])
+    assert forecast.at(50, np.full(9, 2.0))["gain"] == pytest.approx(
+        estimate(0.05, 0.025 * CHOICE_LUCK), abs=1e-3
+    )
     assert forecast.chance(100, np.ones(1), 0.77) == pytest.approx(norm.sf(1), abs=0.005)

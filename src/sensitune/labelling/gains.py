@@ -26,6 +26,8 @@ MULTIPLES = (1, 3)
 USUAL_WORTH, WORTH_SPREAD = 1.8, 0.6
 # How far its logarithm moves between the replay and the user's own size, batch and pool.
 WORTH_DRIFT = 0.3
+# A chosen batch's outcome strays further from its forecast than a random batch's does, by this factor.
+CHOICE_LUCK = 1.3
 # The exponent of the power law through the replay's sizes, which are too few to show their own.
 _EXPONENT = 0.3
 # Chosen labels may be worth more random ones than the forecast reaches. A doubling then brings this share of
@@ -99,15 +101,20 @@ class LabelsForecast:
 
     def chance(self, labels: int, worths: Array, target: float) -> float:
         """Return the chance that the score reaches the target."""
-        scores = _spread(self._edges("score", labels * worths), self._confidence)
+        scores = self._outcomes(
+            "score", self._edges("score", labels * worths), chosen=len(worths) > 1 and labels > 0
+        )
         return float((self._scale.sign * (scores - target) >= 0).mean())
 
     def _estimate(self, part: _Part, labels: int, worths: Array) -> Estimate:
         edges = self._edges(part, labels * worths)
         if len(worths) == 1:
             return enclosing(*edges[[1, 0, 2], 0])
-        draws = self._in_range(part, _spread(edges, self._confidence))
-        return central(float(edges[1].mean()), draws, self._confidence)
+        return central(float(edges[1].mean()), self._outcomes(part, edges, chosen=True), self._confidence)
+
+    def _outcomes(self, part: _Part, edges: Array, *, chosen: bool) -> Array:
+        edges = edges[1] + (edges - edges[1]) * (CHOICE_LUCK if chosen else 1)
+        return self._in_range(part, _spread(edges, self._confidence))
 
     def _edges(self, part: _Part, labels: Array) -> Array:
         """Return the low end, the value and the high end at each number of random labels."""
