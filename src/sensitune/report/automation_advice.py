@@ -52,7 +52,10 @@ def _accepted(found: Threshold, things: str, goal: float) -> str:
     if found["accepted"]:
         text += f"\nOn the test set, {PERCENTAGES.estimate(found['precision'])} of those were right."
     if (found["precision"]["high"] or 1) < goal:
-        text += " That clearly misses the goal, as happens when data changes. Do not rely on it."
+        text += (
+            " That clearly misses the goal, so do not rely on it. The data may have changed, or the test "
+            "labels may hold mistakes."
+        )
     return text
 
 

@@ -222,7 +222,10 @@ def _how(action: Action, summary: Summary, words: Wording) -> str:
         ):
             return "It is this run's saved model, and the other gains are measured on it."
         case "switch_model":
-            return f"Repeat the run with --family {action['family']}."
+            return (
+                "The run kept a simpler model, and the other figures here are for that one. To switch, "
+                f"repeat it with --family {action['family']}, and plan again."
+            )
         case "tune":
             edges = [
                 f"--param {edge['setting']}={','.join(f'{value:g}' for value in edge['try_values'])}"

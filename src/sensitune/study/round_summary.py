@@ -52,7 +52,7 @@ def round_record(run: Snapshot, scores: dict[str, Estimate], scoring: StudyScori
         "train": len(run.data.train),
         "chosen": int(run.data.is_chosen.sum()),
         "test": len(run.data.test_rows),
-        "model": run.chosen["title"],
+        "model": run.chosen["phrase"],
         "scores": scores,
         "metric": scoring.metric.name,
         "positive": scoring.positive,
