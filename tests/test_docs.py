@@ -33,6 +33,7 @@ PRINTED = {
     "extraction.md": [r"\{'value': (0\.[5-9]|1\.0)"],
     "from-scikit-learn.md": [r"^\{'\w+': .*\} 0\.[5-9]", r"\(forecast\)"],
     "labelling.md": [r"chance_wrong", r"split"],
+    "planning.md": [r"^(select|random)_labels 750 300\.0 \{'value': 0\.0"],
     "python.md": [r"^(more_data_helps|plateau|undecided) \['delivery'\]", r"\{'value': 0\.0", rf"^{SCORE}$"],
     "solvers.md": [r"^[\d.]+ [1-9]\d* True$"],
 }

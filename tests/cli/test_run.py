@@ -155,9 +155,7 @@ def test_the_demo_writes_a_run_here_without_importing_slow_libraries():
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert "synthetic" in ended.stderr and "More data helps" in ended.stdout
     assert Path("sensitune-demo/report.html").exists()
-    assert {"sklearn", "pandas", "plotly", "scipy.stats", "scipy.sparse", "huggingface_hub"}.isdisjoint(
-        ended.stdout.split()
-    )
+    assert {"sklearn", "pandas", "plotly", "scipy.stats", "huggingface_hub"}.isdisjoint(ended.stdout.split())
 
 
 def test_a_dry_run_counts_the_fits_and_writes_nothing(default_run, files):

@@ -238,11 +238,13 @@ def test_a_small_call_does_not_wait_for_numba_pandas_or_the_report():
         import sys, sensitune
         from sklearn.datasets import make_classification
         from sklearn.svm import SVC
+        # scikit-learn 1.9 imports pandas itself.
+        loaded = set(sys.modules)
         X, y = make_classification(100, 4, random_state=0)
         sensitune.hyperparameter_sensitivity(SVC(), X, y, space={"C": [0.1, 1]}, metric="roc_auc", jobs=1)
         sensitune.dataset_sensitivity(SVC(), X, y, jobs=1)
         texts = [f"kind{label} word{row}" for row, label in enumerate(y)]
         sensitune.dataset_sensitivity(SVC(), texts, y, jobs=1)
-        print(sorted({"numba", "pandas", "jinja2", "plotly"} & set(sys.modules)))
+        print(sorted({"numba", "pandas", "jinja2", "plotly"} & (set(sys.modules) - loaded)))
     """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

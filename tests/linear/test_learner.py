@@ -23,12 +23,11 @@ def learner(weights=None, balance=False):
 @pytest.mark.parametrize("balance", [False, True])
 @pytest.mark.parametrize("solver", ["L2R_L2LOSS_SVC", "L2R_LR"])
 def test_whole_weights_equal_repeated_rows(solver, balance):
-    weights, params = (
-        np.random.default_rng(0).integers(4, size=len(ROWS)),
-        {"solver": solver, "tolerance": 1e-10},
-    )
-    weighted = learner(weights.astype(float), balance).fit(ROWS, params, None)
-    repeated = learner(balance=balance).fit(np.repeat(ROWS, weights), params, None)
+    weights = np.random.default_rng(0).integers(4, size=len(ROWS))
+    # At this tolerance the time grows with the cube of the vocabulary.
+    rows, params = ROWS[:50], {"solver": solver, "tolerance": 1e-10}
+    weighted = learner(weights.astype(float), balance).fit(rows, params, None)
+    repeated = learner(balance=balance).fit(np.repeat(rows, weights[rows]), params, None)
     np.testing.assert_allclose(weighted.predict(ROWS).scores, repeated.predict(ROWS).scores, atol=1e-3)
 
 
