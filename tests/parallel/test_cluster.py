@@ -152,11 +152,13 @@ def test_without_dask_the_error_names_the_extra(monkeypatch):
 
 
 @pytest.mark.parametrize("stuck", [False, True])
-def test_a_scheduler_that_dies_midway(stuck, tmp_path, monkeypatch):
+def test_a_scheduler_that_dies_midway(stuck, tmp_path, monkeypatch, request):
     pid_file = tmp_path / "pid"
     if stuck:
         # Stands for any call of Dask's that waits for an answer that will never come.
-        monkeypatch.setattr("distributed.Queue.get", lambda *_, **__: threading.Event().wait())
+        test_ended = threading.Event()
+        request.addfinalizer(test_ended.set)
+        monkeypatch.setattr("distributed.Queue.get", lambda *_, **__: test_ended.wait() and sys.exit())
     with Cluster(tmp_path, workers=1) as doomed, on(doomed.address) as executor:
         threading.Thread(target=lambda: wait_until(pid_file.exists) and doomed.scheduler.kill()).start()
         with pytest.raises(SensituneError, match="connection to the Dask scheduler"):
