@@ -55,7 +55,9 @@ def test_a_fit_that_kills_its_process_fails_alone():
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_a_warning_of_many_fits_comes_once(n_jobs):
     with pytest.warns(ConvergenceWarning) as caught:
-        GridSearchCV(LogisticRegression(max_iter=2), {"C": [1, 2, 3]}, n_jobs=n_jobs, refit=False).fit(X, Y)
+        GridSearchCV(
+            LogisticRegression(max_iter=2), {"tol": [1e-4, 1e-5, 1e-6]}, n_jobs=n_jobs, refit=False
+        ).fit(X, Y)
     assert len(caught) == 1
 
 
