@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sensitune.core.errors import InputError
+from sensitune.core.estimates import negated
 from sensitune.core.summary import Gate, GateCheck, GateStatus
 from sensitune.report.wording import NumberFormat, metric_name
 from sensitune.stats.verdicts import no_worse, reaches
@@ -55,15 +56,10 @@ def gate(
             )
             continue
         # The comparison gives the other run less this one.
-        value, high, low = (end if end is None else -end for end in _ends(other["difference"]))
-        change: Any = {"value": value, "low": low, "high": high}
+        change = negated(other["difference"])
         status = no_worse(change, greater_is_better=rising)
         message = f"Against {no_worse_than}, {name} changes by {numbers.estimate(change, signed=True)}."
         message += f" {_OF_BASELINE[status]}"
         checks.append({"kind": "no_worse_than", "status": status, "estimate": change, "message": message})
     overall = next(status for status in _WORST_FIRST if any(check["status"] == status for check in checks))
     return {"status": overall, "metric": comparison["metric"], "checks": checks}
-
-
-def _ends(estimate: Any) -> tuple[float | None, ...]:
-    return estimate["value"], estimate["low"], estimate["high"]

@@ -9,10 +9,12 @@ from typing import Literal
 
 import numpy as np
 
+from sensitune.core.estimates import as_array
 from sensitune.core.summary import CurveSummary, Estimate, Forecast
 from sensitune.core.types import Array
 from sensitune.labelling.replay import ChoosingDecision, Replay, judge_choosing
 from sensitune.models.family import Progress
+from sensitune.stats.growth.chosen import mixed_worth
 from sensitune.stats.growth.forecast import MAX_FACTOR
 from sensitune.stats.intervals import enclosing, normal_scores
 from sensitune.stats.metrics.base import MetricScale
@@ -22,8 +24,9 @@ from sensitune.study.summary import summarise
 
 # The replay adds so many times as many random labels as chosen ones, to show the random curve's slope.
 MULTIPLES = (1, 3)
-# A chosen label's worth before the replay: log-normal, with this median and this standard deviation.
-USUAL_WORTH, WORTH_SPREAD = 1.8, 0.6
+# A chosen label's worth in the next batch, before the replay has measured it: log-normal, with this median
+# and this standard deviation. `stats.growth.chosen` has its own figure for the rows of earlier rounds.
+PRIOR_WORTH, PRIOR_SPREAD = 1.8, 0.6
 # How far its logarithm moves between the replay and the user's own size, batch and pool.
 WORTH_DRIFT = 0.3
 # A chosen batch's outcome strays further from its forecast than a random batch's does, by this factor.
@@ -40,16 +43,12 @@ type _Part = Literal["score", "gain"]
 
 def outcomes(estimate: Estimate, confidence: float) -> Array:
     """Return equally likely values, in rising order, which spread on each side as the interval says."""
-    return _spread(_ends(estimate), confidence)
-
-
-def _ends(estimate: Estimate) -> Array:
-    return np.array([estimate["low"], estimate["value"], estimate["high"]], np.float64)
+    return _spread(as_array(estimate), confidence)
 
 
 def _spread(ends: Array, confidence: float) -> Array:
-    """Add a last axis of outcomes to low ends, values and high ends."""
-    low, value, high = ends[..., None]
+    """Add a last axis of outcomes to values, low ends and high ends."""
+    value, low, high = ends[..., None]
     places = normal_scores(_DRAWS) / NormalDist().inv_cdf((1 + confidence) / 2)
     return value + np.abs(places) * (np.where(places > 0, high, low) - value)
 
@@ -63,7 +62,7 @@ def worth_of_choosing(decision: ChoosingDecision, confidence: float) -> Array:
     if not decision.chooses:
         return np.ones(1)
     logs = np.linspace(-2, 3, 101)
-    log_density = -(((logs - np.log(USUAL_WORTH)) / WORTH_SPREAD) ** 2) / 2
+    log_density = -(((logs - np.log(PRIOR_WORTH)) / PRIOR_SPREAD) ** 2) / 2
     if decision.replay is not None:
         log_density += np.nan_to_num(_log_likelihood(decision.replay, np.exp(logs), confidence))
     density = np.exp(log_density - log_density.max())
@@ -109,21 +108,21 @@ class LabelsForecast:
     def _estimate(self, part: _Part, labels: int, worths: Array) -> Estimate:
         edges = self._edges(part, labels * worths)
         if len(worths) == 1:
-            return enclosing(*edges[[1, 0, 2], 0])
-        return central(float(edges[1].mean()), self._outcomes(part, edges, chosen=True), self._confidence)
+            return enclosing(*edges[:, 0])
+        return central(float(edges[0].mean()), self._outcomes(part, edges, chosen=True), self._confidence)
 
     def _outcomes(self, part: _Part, edges: Array, *, chosen: bool) -> Array:
-        edges = edges[1] + (edges - edges[1]) * (CHOICE_LUCK if chosen else 1)
+        edges = edges[0] + (edges - edges[0]) * (CHOICE_LUCK if chosen else 1)
         return self._in_range(part, _spread(edges, self._confidence))
 
     def _edges(self, part: _Part, labels: Array) -> Array:
-        """Return the low end, the value and the high end at each number of random labels."""
+        """Return the value, the low end and the high end at each number of random labels."""
         doublings = np.log2([point["factor"] for point in self._points])
         wanted, last, edges = np.log2(1 + labels / self.owned), doublings[-1], []
         beyond = (
             _LATER_DOUBLING * (1 - _LATER_DOUBLING ** np.maximum(wanted - last, 0)) / (1 - _LATER_DOUBLING)
         )
-        for known in np.transpose([_ends(point[part]) for point in self._points]):
+        for known in np.transpose([as_array(point[part]) for point in self._points]):
             last_doubling = known[-1] - np.interp(last - 1, doublings, known)
             edges.append(np.interp(wanted, doublings, known) + beyond * last_doubling)
         return self._in_range(part, np.array(edges))
@@ -151,10 +150,7 @@ def labelling_forecast(
         return None
     if selected_share:
         decision = judge_choosing(run, MULTIPLES, jobs=jobs, progress=progress)
-        worths = mixed(worth_of_choosing(decision, run.manifest["config"]["confidence"]), selected_share)
+        worths = mixed_worth(
+            worth_of_choosing(decision, run.manifest["config"]["confidence"]), selected_share
+        )
     return forecast.at(labels, worths)
-
-
-def mixed(worths: Array, selected_share: float) -> Array:
-    """Return the average worth of a batch of which only a share is chosen."""
-    return 1 + selected_share * (worths - 1)

@@ -6,15 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
+from sensitune.core.estimates import as_array
 from sensitune.core.summary import Action, ActionKind, CurveSummary, Estimate, Summary, TargetChance
 from sensitune.core.types import Array
-from sensitune.labelling.gains import MULTIPLES, LabelsForecast, central, mixed, outcomes, worth_of_choosing
+from sensitune.labelling.gains import MULTIPLES, LabelsForecast, central, outcomes, worth_of_choosing
 from sensitune.labelling.noise import gain_of_one_correction
 from sensitune.labelling.refit import can_refit
 from sensitune.labelling.replay import ChoosingDecision, judge_choosing
 from sensitune.labelling.review import training_suspects
 from sensitune.models.family import Progress
 from sensitune.models.registry import CUSTOM, default_families
+from sensitune.stats.growth.chosen import mixed_worth
 from sensitune.stats.intervals import enclosing, normal_scores, scaled
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.splits import TEST_SHARE
@@ -99,7 +101,7 @@ class _Planner:
     @property
     def batch_worths(self) -> Array:
         """The worth of a label in a batch from `select`, which draws some rows at random for testing."""
-        return mixed(self.worths, 1 - TEST_SHARE * (self.run.data.source.times is None))
+        return mixed_worth(self.worths, 1 - TEST_SHARE * (self.run.data.source.times is None))
 
     def action(self, kind: ActionKind, gain: Estimate, labels: int = 0) -> Action:
         return {"kind": kind, "gain": gain, "labels": labels, "price": self._price(labels)}
@@ -210,10 +212,8 @@ class _Planner:
         return None if cost is None else labels * cost
 
     def _within_range(self, gain: Estimate) -> Estimate:
-        ends = np.array([gain["value"], gain["low"], gain["high"]], float)
-        return enclosing(
-            *self.scoring.metric.scale.clip_change(self.curve["today"]["score"]["value"] or 0, ends)
-        )
+        today = self.curve["today"]["score"]["value"] or 0
+        return enclosing(*self.scoring.metric.scale.clip_change(today, as_array(gain)))
 
     def _own_model_lost(self) -> bool:
         own = (one for one in self.summary["families"] if one["name"] == CUSTOM and not one["chosen"])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sensitune.core.estimates import as_tuple
 from sensitune.core.predictions import Predictions, Truth
 from sensitune.core.summary import Estimate
 from sensitune.core.types import Rows
@@ -13,8 +14,10 @@ from sensitune.data.corpus import Corpus, take_inputs
 from sensitune.labelling.choosing import choose, model_vectors
 from sensitune.labelling.refit import Refitter, can_refit, stored_study
 from sensitune.models.family import Progress
+from sensitune.stats.bootstrap import Bootstrap
 from sensitune.stats.inputs import Scoring
 from sensitune.stats.scores import estimate, paired_differences
+from sensitune.stats.significance import beats_chance
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.splits import Splitter
 from sensitune.tasks.data_split import Fold
@@ -74,8 +77,8 @@ def judge_choosing(
         return ChoosingDecision(
             has_doubts, f"Whether choosing beats chance was not measured, since {why}.", None
         )
-    value, low, high = (found.advantage[1].get(part) for part in ("value", "low", "high"))
-    if not (isinstance(value, float) and isinstance(low, float) and isinstance(high, float)):
+    value, low, high = as_tuple(found.advantage[1])
+    if value is None or low is None or high is None:
         return ChoosingDecision(
             has_doubts, f"Choosing was not measured against chance: {found.metric} is undefined.", found
         )
@@ -159,20 +162,17 @@ def replay(
         changes[1],
         dict(zip(multiples, changes[2:], strict=True)),
         dict(zip(multiples, advantages, strict=True)),
-        _beats_guessing(truth, models[2], scoring, random),
+        _beats_guessing(truth, models[2], scoring),
     )
 
 
-def _beats_guessing(truth: Truth, model: Predictions, scoring: Scoring, random: np.random.Generator) -> bool:
-    """Compare the model with its own answers in a random order."""
-    if truth.task.has_spans:
-        # A guess finds no span.
-        return bool(model.values[:, :, 0].any())
+def _beats_guessing(truth: Truth, model: Predictions, scoring: Scoring) -> bool:
+    """Judge by the task's usual metric, since the run's own may not show what a small model has learned."""
     # A model that never gives a rare class may still rank its rows first.
     ranks = truth.task.single_label and len(truth.labels) == 2 and model.scores is not None
     scoring = replace(scoring, metric="roc_auc" if ranks else truth.task.usual_metrics[0], positive=None)
-    lead = paired_differences(truth, [model.take(random.permutation(len(truth))), model], scoring)[1]
-    return (lead["low"] or 0) > 0
+    bootstrap = Bootstrap(truth, scoring)
+    return beats_chance(bootstrap, model, bootstrap.draws([model])[0], (1 - scoring.confidence) / 2)
 
 
 def _sample(train: Corpus, random: np.random.Generator, has_spans: bool) -> Rows:

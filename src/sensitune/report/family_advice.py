@@ -1,7 +1,8 @@
 """Words the comparison among model families: which one the answers are about, and what it is worth."""
 
+from sensitune.core.estimates import negated
 from sensitune.core.summary import Estimate, FamilySummary, Summary
-from sensitune.report.wording import Wording, capital, counted, listed, negated
+from sensitune.report.wording import Wording, capital, counted, listed
 
 _MORE_LABELS = {2: "doubling the labels", 4: "quadrupling the labels"}
 

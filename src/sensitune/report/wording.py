@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any
 
+from sensitune.core.estimates import as_tuple, negated
 from sensitune.core.params import param_key
 from sensitune.core.summary import Estimate, Summary
 
@@ -118,7 +119,7 @@ class NumberFormat:
     @classmethod
     def for_score(cls, score: Estimate | None) -> NumberFormat:
         """Choose the digits that suit the magnitude of this score."""
-        known = [score["value"], score["low"], score["high"]] if score else []
+        known = as_tuple(score) if score else ()
         size = max((abs(number) for number in known if number), default=1.0)
         if score and score["value"] is not None:
             # The wild interval of a tiny test set must not cost the score its digits.
@@ -139,7 +140,7 @@ class NumberFormat:
 
     def for_change(self, change: Estimate) -> NumberFormat:
         """Add the digits without which a small change, or an end of its interval, would look like zero."""
-        value, low, high = (end or 0 for end in _ends(change))
+        value, low, high = (end or 0 for end in as_tuple(change))
         sizes = [size for size in map(abs, (value, low, high)) if size >= _NEGLIGIBLE]
         if not self.spec.endswith("f") or all(self.number(size).strip("0.") for size in sizes):
             return self
@@ -150,10 +151,10 @@ class NumberFormat:
 
     def parts(self, estimate: Estimate, *, signed: bool = False) -> tuple[str, str]:
         """Write the value and the interval. A signed estimate is a change, which may need more digits."""
-        if signed and all(end is not None and abs(end) < _NEGLIGIBLE for end in _ends(estimate)):
+        if signed and all(end is not None and abs(end) < _NEGLIGIBLE for end in as_tuple(estimate)):
             return "0", ""
         numbers = self.for_change(estimate) if signed else self
-        value, *ends = _ends(estimate)
+        value, *ends = as_tuple(estimate)
         return numbers.number(value, signed=signed), numbers.span(ends, signed=signed)
 
     def interval(self, estimate: Estimate, *, signed: bool = False) -> str:
@@ -162,15 +163,6 @@ class NumberFormat:
     def estimate(self, estimate: Estimate, *, signed: bool = False) -> str:
         value, interval = self.parts(estimate, signed=signed)
         return f"{value} ({interval})" if interval else value
-
-
-def _ends(estimate: Estimate) -> tuple[float | None, float | None, float | None]:
-    return estimate["value"], estimate["low"], estimate["high"]
-
-
-def negated(estimate: Estimate) -> Estimate:
-    value, high, low = (None if end is None else -end for end in _ends(estimate))
-    return {"value": value, "low": low, "high": high}
 
 
 UNIT_SCORES = NumberFormat()
@@ -217,14 +209,14 @@ class Wording:
 
     def gain(self, gain: Estimate, *, signed: bool = False) -> str:
         """Write a difference of scores with its interval: "4.5 points (3.7 to 5.3)"."""
-        if None in _ends(gain) or not any(_ends(gain)):
+        if None in as_tuple(gain) or not any(as_tuple(gain)):
             return self.numbers.estimate(gain, signed=signed)
         value, low, high = self.gain_parts(gain, signed=signed)
         return f"{value}{self.unit} ({low} to {high})"
 
     def gain_parts(self, gain: Estimate, *, signed: bool = False) -> list[str]:
         """Write a difference of scores and the ends of its interval, in `unit`s."""
-        value, low, high = (end and end * (100 if self.in_points else 1) for end in _ends(gain))
+        value, low, high = (end and end * (100 if self.in_points else 1) for end in as_tuple(gain))
         numbers = NumberFormat(".1f") if self.in_points else self.numbers
         numbers = numbers.for_change({"value": value, "low": low, "high": high})
         return [numbers.number(end, signed=signed) for end in (value, low, high)]

@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from sensitune.core.estimates import as_array
 from sensitune.core.summary import Estimate
 from sensitune.core.types import Array
 from sensitune.stats.bootstrap import Bootstrap, ResampledScore
@@ -29,7 +30,7 @@ def enclosing(value: float, *ends: float) -> Estimate:
 
 def scaled(estimate: Estimate, factor: float) -> Estimate:
     """Multiply an estimate. A negative factor swaps its ends."""
-    return enclosing(*factor * np.array([estimate["value"], estimate["low"], estimate["high"]], float))
+    return enclosing(*factor * as_array(estimate))
 
 
 @cache

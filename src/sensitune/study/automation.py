@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sensitune.core.estimates import as_array
 from sensitune.core.predictions import Predictions
 from sensitune.core.summary import LabelThreshold, ShareForecast, Summary, Threshold, Thresholds
 from sensitune.core.types import State
@@ -87,12 +88,12 @@ def _forecast(
     curve = replace(curve, steps=[measure(list(curve.steps[0]), fits.steps[0])], ladder=ladder)
     # The threshold keeps a margin, so it works at a higher precision than the goal.
     reached = max(thresholds["goal"], today["precision"]["value"] or 0)
-    now = np.array([today["share"][end] for end in ("value", "low", "high")], float)
+    now = as_array(today["share"])
     found: list[ShareForecast] = []
     for factor, (size, gain) in zip(
         FACTORS, forecast_gains(fits.truth, curve, reached, scoring, FACTORS), strict=False
     ):
-        rise = np.array([gain["value"], gain["low"], gain["high"]], float)
+        rise = as_array(gain)
         reach = np.hypot(now - now[0], rise - rise[0]) * [0, -1, 1]
         found.append(
             {"factor": factor, "size": size, "share": enclosing(*np.clip(now[0] + rise[0] + reach, 0, 1))}

@@ -1,10 +1,12 @@
 """Summarises the comparison among a run's model families."""
 
+from sensitune.core.estimates import as_array
 from sensitune.core.summary import Estimate, FamilyPoint, FamilySummary, Summary
 from sensitune.core.trial import Trial
 from sensitune.stats.comparison import FamilyComparison
 from sensitune.stats.curve import summarise_curve
 from sensitune.stats.inputs import Questions
+from sensitune.stats.intervals import enclosing
 from sensitune.stats.scores import estimate, paired_differences
 from sensitune.storage.manifest import FamilyRecord
 from sensitune.storage.snapshot import Snapshot
@@ -26,15 +28,7 @@ def add_families(summary: Summary, run: Snapshot, scoring: StudyScoring) -> None
         if search := summary.get("hyperparameters"):
             best, scale = search["best"], scoring.metric.scale
             if bias := scale.sign * comparison.optimism():
-                low, value, high = (
-                    None if end is None else float(scale.clip(end - bias))
-                    for end in (
-                        best["corrected"]["low"],
-                        best["corrected"]["value"],
-                        best["corrected"]["high"],
-                    )
-                )
-                best["corrected"] = {"value": value, "low": low, "high": high}
+                best["corrected"] = enclosing(*scale.clip(as_array(best["corrected"]) - bias))
     _add_sample_scores(rows, run, scoring)
     if (test := run.data.test_gold) is not None:
         for row, record in zip(rows, records, strict=True):

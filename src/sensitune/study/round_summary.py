@@ -5,8 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from sensitune.core.estimates import as_array
 from sensitune.core.summary import Estimate, Round, Summary
-from sensitune.core.types import Array
 from sensitune.stats.intervals import enclosing
 from sensitune.stats.scores import estimate, paired_differences
 from sensitune.storage.fit_cache import predictions_from_state
@@ -30,7 +30,7 @@ def add_previous(summary: Summary, run: Snapshot, scoring: StudyScoring) -> None
         before, outcome = (estimate(truth, model, scoring.curve) for model in models)
         change = paired_differences(truth, models, scoring.curve)[1]
         expected = _expected_change(record, scoring, change)
-        forecast = enclosing(*scoring.metric.scale.clip(_ends(before)[0] + _ends(expected)))
+        forecast = enclosing(*scoring.metric.scale.clip(as_array(before)[0] + as_array(expected)))
     summary["previous"] = {
         "run": record["run"],
         "added": record["added"],
@@ -77,9 +77,9 @@ def _expected_change(record: PreviousRecord, scoring: StudyScoring, change: Esti
     """Return the change that the last round forecast, as the shared test rows may show it."""
     last = record["rounds"][-1]
     is_comparable = (last["metric"], last["positive"]) == (scoring.metric.name, scoring.positive)
-    gain = _ends(at_confidence(record["gain"] if is_comparable else None, last["confidence"], scoring))
+    gain = as_array(at_confidence(record["gain"] if is_comparable else None, last["confidence"], scoring))
     # A forecast from a rotated curve is about new documents, and leaves out the luck of one test set.
-    luck = np.ptp(_ends(change)) / 2 if record["rotated"] else 0.0
+    luck = np.ptp(as_array(change)) / 2 if record["rotated"] else 0.0
     return enclosing(*gain[0] + np.hypot(gain - gain[0], luck) * [0, -1, 1])
 
 
@@ -88,9 +88,5 @@ def at_confidence(score: Estimate | None, confidence: float, scoring: StudyScori
     if score is None or confidence == scoring.curve.confidence:
         return score or enclosing(math.nan)
     then, now = (NormalDist().inv_cdf((1 + level) / 2) for level in (confidence, scoring.curve.confidence))
-    ends = _ends(score)
+    ends = as_array(score)
     return enclosing(*ends[0] + (ends - ends[0]) * now / then)
-
-
-def _ends(score: Estimate) -> Array:
-    return np.array([score["value"], score["low"], score["high"]], float)

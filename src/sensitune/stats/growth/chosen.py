@@ -5,6 +5,7 @@ Labels drawn at random bring less: they are a smaller part of what the model has
 """
 
 from sensitune.core.summary import Estimate, Forecast
+from sensitune.core.types import Array
 from sensitune.stats.growth.forecast import PRIORS, Forecaster
 from sensitune.stats.growth.points import MeasuredCurve
 from sensitune.stats.inputs import Curve
@@ -22,9 +23,14 @@ def forecaster_for(measured: MeasuredCurve, curve: Curve) -> Forecaster:
     return Forecaster(measured, PRIORS[curve.capacity])
 
 
+def mixed_worth[Worth: (float, Array)](worth: Worth, chosen_share: float) -> Worth:
+    """Return the average worth, in random labels, of labels of which only a share is chosen."""
+    return 1 + (worth - 1) * chosen_share
+
+
 def mixed_factor(factor: float, chosen_share: float, worth: float = USUAL_WORTH) -> float:
     """Return by what factor the mix must grow, to bring as much as random labels that grow it by `factor`."""
-    return 1 + (factor - 1) / (1 + (worth - 1) * chosen_share)
+    return 1 + (factor - 1) / mixed_worth(worth, chosen_share)
 
 
 class _AfterChoosing(Forecaster):
