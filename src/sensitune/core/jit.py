@@ -14,6 +14,8 @@ import numpy as np
 # Python takes about as long over this many steps of light kernels as numba takes to load.
 INTERPRETED_STEPS = 150_000
 _interpreted_steps = 0
+# No C code calls a kernel, and compiling an entry point for it would slow the first run.
+KERNEL_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -26,7 +28,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         # A kernel holds the code of those that it calls, but numba watches only the file that defines it.
         # The name is part of the cache's key, so it stands in for the other files.
         function.__qualname__ += f"_{_checksum(function.__module__):08x}"
-        dispatcher = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        dispatcher = numba.njit(**{"nogil": True, **KERNEL_OPTIONS, **options})(function)
         with suppress(RuntimeError):
             dispatcher._cache = KernelCache(function)
         return dispatcher

@@ -16,6 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
 
+from sensitune.core.jit import KERNEL_OPTIONS
 from sensitune.core.types import Array
 
 _CACHE_LINE = 64
@@ -23,10 +24,11 @@ _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 WIDEST = 16
 
 # A small function that becomes part of the kernels that call it.
-inlined = register_jitable(error_model="numpy", forceinline=True, _nrt=False)
+_INLINED = {**KERNEL_OPTIONS, "forceinline": True, "_nrt": False}
+inlined = register_jitable(**_INLINED)
 # Lets a kernel add in any order, which turns its sums into vector instructions.
 ANY_ORDER = {"reassoc", "contract", "nsz"}
-inlined_in_any_order = register_jitable(error_model="numpy", forceinline=True, _nrt=False, fastmath=ANY_ORDER)
+inlined_in_any_order = register_jitable(**_INLINED, fastmath=ANY_ORDER)
 
 
 def width_for(outputs: int) -> int:
