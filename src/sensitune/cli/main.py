@@ -3,6 +3,8 @@
 import errno
 import gc
 import sys
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -15,7 +17,6 @@ from sensitune.parallel.interrupts import exit_on_ctrl_c
 
 app = typer.Typer(
     no_args_is_help=True,
-    pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for name, purpose in analyses.PURPOSES.items():
@@ -52,10 +53,16 @@ def _introduce(
     """Would more labelled data help, which hyperparameters are best, and how sure is each number?"""
 
 
+@cache
+def _command() -> Callable[..., object]:
+    """Build the parser once. Calling `app` would build it for each command that a process runs."""
+    return typer.main.get_command(app)
+
+
 def execute(arguments: list[str]) -> int:
     """Run one command, and give its exit code."""
     try:
-        app(arguments, prog_name="sensitune")
+        _command()(arguments, prog_name="sensitune")
     except SensituneError as error:
         fail(str(error))
         return 2 if isinstance(error, InputError) else 1
