@@ -1,10 +1,26 @@
+import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 from sensitune.models.registry import default_families
 from sensitune.study import families
+
+
+def pytest_configure():
+    # Containers often forbid bytecode, and each of some hundred subprocesses would compile the package anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+    # Idle OpenMP and BLAS threads must sleep, not spin on the core of another of xdist's workers.
+    os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the millions of objects that the imports have made."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import io
 import json
 import random
 import zipfile
+from functools import cache
 
 import openpyxl
 import pyarrow as pa
@@ -245,6 +246,7 @@ def messages(findings, code):
     return " ".join(finding["message"] for finding in findings if finding["code"] == code)
 
 
+@cache
 def sample_files():
     """One valid file for each reader, by its name."""
     rows, documents = text_rows(), entity_documents()
