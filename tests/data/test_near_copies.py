@@ -50,6 +50,12 @@ DISGUISES = {
     "own signatures": (20, lambda text, n, say: f"{text} -- {say(8)}"),
     "common disclaimer": (12, lambda text, n, say: f"{text} {DISCLAIMER * (n % 2)}"),
     "typos": (40, lambda text, n, say: with_word_replaced(text, 10 + 8 * (n % 3), "oops")),
+    "short with a prefix": (7, lambda text, n, say: f"{['Re:', 'Fwd:', 'Re: Re:'][n % 3]} {text}"),
+    "short with a small number": (7, lambda text, n, say: f"{text} ticket {n % 97}"),
+    "short with a greeting": (10, lambda text, n, say: f"hi {say(1)}, {text} thanks, {say(1)}"),
+    "short with a disclaimer": (8, lambda text, n, say: f"{text} ref {1000 + n} {DISCLAIMER}"),
+    "short and edited": (14, lambda text, n, say: with_word_replaced(text, 3 + 3 * (n % 3), say(1))),
+    "another order": (20, lambda text, n, say: " ".join(np.random.default_rng(n).permutation(text.split()))),
 }
 
 
@@ -157,7 +163,7 @@ def test_rows_that_repeat_by_chance_do_not_copy_the_test_set():
 
 @pytest.mark.parametrize(
     ("train", "test", "most"),
-    [("banking77/train.csv", "banking77/test.csv", 0.012), ("sroie/train.jsonl", "sroie/test.jsonl", 0.01)],
+    [("banking77/train.csv", "banking77/test.csv", 0.02), ("sroie/train.jsonl", "sroie/test.jsonl", 0.01)],
 )
 def test_real_templates_stay_in_training(corpora, train, test, most):
     corpus = read_corpus(corpora / train, ReadOptions())

@@ -1,9 +1,11 @@
 """Finds the texts that copy each other, in time that grows with their total length.
 
 Passages that many texts share are a template, and are set aside. What is left is each text's own words. A few
-runs of those, chosen by winnowing (Schleimer, Wilkerson and Aiken 2003), name the texts to compare it with.
+runs of those, chosen by winnowing (Schleimer, Wilkerson and Aiken 2003), and pairs of its rarest words name
+the texts to compare it with.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,12 +21,19 @@ _SHINGLE = 5
 # A shared passage of n words makes copies of texts of up to n * n / _PASSAGE words, and at most 4 n.
 _PASSAGE, _LEAST_SHARE = 10, 0.25
 # So does this share of the shorter text, in any number of pieces.
-_EDITED_SHARE = 0.85
+_EDITED_SHARE = 0.75
+# Rare words are seldom shared by chance, so one that occurs in just two texts counts as this many words.
+_RAREST_WEIGHT = 2.5
+# Among fewer texts every word is rare, and counts for less.
+_TEXTS_TO_JUDGE = 100
+# So many of a text's rarest words are paired.
+_PAIRED = 4
 # A word with this many digits is a serial number. Texts may differ in a few, if they have enough other words.
 _SERIAL_DIGITS, _MOST_SERIALS, _FEWEST_WORDS = 3, 2, 5
 _MOST_LENGTH_RATIO = 16
 # Winnowing takes about 20 from a long text.
 _MOST_ANCHORS = 40
+_WORD_COUNTERS = 1 << 20
 # The low bits of a word's hash. A character of an unspaced script counts as half a word.
 _SERIAL, _HALF = 1, 2
 _BATCH_CHARACTERS = 1 << 20
@@ -92,13 +101,14 @@ class CopyIndex:
         # A count-min sketch: a shingle adds to two counters, which it shares with a few others.
         counters = np.zeros(max(len(words) // (1 + most // 25), 1 << 20), np.uint8)
         own, bounds = np.empty_like(words), np.zeros(len(distinct) + 1, np.int64)
-        _strip_templates(words, starts, distinct, most, counters, own, bounds)
+        counts = np.zeros(_WORD_COUNTERS, np.int32)
+        _strip_templates(words, starts, distinct, most, counters, counts, own, bounds)
         sizes = np.diff(bounds)
-        slots = int(np.minimum(sizes, _MOST_ANCHORS).sum()) + 4 * len(distinct) + 1
-        parents, longest = np.arange(len(distinct)), int(sizes.max(initial=0)) + 1
+        slots = int(np.minimum(sizes, _MOST_ANCHORS).sum()) + _PAIRED**2 // 2 * len(distinct) + 1
+        parents, longest = np.arange(len(distinct)), int(sizes.max(initial=0)) + _PAIRED**2
         scratch = np.empty(longest, np.int64), np.empty(4 * longest, np.int64)
         whole, holders = sizes == lengths[distinct], np.zeros(slots, np.int64)
-        _link(own, bounds, whole, most, holders, *scratch, parents, np.ones_like(parents))
+        _link(own, bounds, whole, most, counts, holders, *scratch, parents, np.ones_like(parents))
         originals = np.empty(len(equal), np.int64)
         originals[distinct] = distinct[parents]
         return originals[equal]
@@ -153,12 +163,38 @@ def _counters_of(words: Array, start: int, counters: int) -> tuple[int, int]:
     return (key >> 32) * counters >> 31, (key & 0x7FFFFFFF) * counters >> 31
 
 
-@light_kernel(lambda words, *_: 6 * len(words))
+@light_helper(inline="always")
+def _counter_of(word: int) -> int:
+    return (word >> 2) % _WORD_COUNTERS
+
+
+@light_helper()
+def _weight(word: int, counts: Array, texts: int) -> float:
+    """Return how many words this one counts as, which grows with its inverse frequency among the texts."""
+    if word & (_SERIAL | _HALF):
+        return 0.5 if word & _HALF else 1.0
+    rarity = math.log(texts / max(counts[_counter_of(word)], 2)) / math.log(max(texts, _TEXTS_TO_JUDGE) / 2)
+    return max(_RAREST_WEIGHT * rarity, 1.0)
+
+
+@light_kernel(lambda words, *_: 7 * len(words))
 def _strip_templates(
-    words: Array, starts: Array, texts: Rows, most: int, counters: Array, own: Array, bounds: Array
+    words: Array,
+    starts: Array,
+    texts: Rows,
+    most: int,
+    counters: Array,
+    counts: Array,
+    own: Array,
+    bounds: Array,
 ) -> None:
-    """Copy to `own` the serial numbers, and the words outside the shingles that occur over `most` times."""
+    """Copy to `own` the serial numbers, and the words outside the shingles that occur over `most` times.
+
+    Count each word in `counts`.
+    """
     for text in texts:
+        for position in range(starts[text], starts[text + 1]):
+            counts[_counter_of(words[position])] += 1
         for position in range(starts[text], starts[text + 1] - _SHINGLE + 1):
             for slot in _counters_of(words, position, len(counters)):
                 counters[slot] += counters[slot] <= most
@@ -200,6 +236,28 @@ def _anchors(words: Array, anchors: Array) -> int:
 
 
 @light_helper()
+def _rare_pairs(words: Array, counts: Array, texts: int, anchors: Array) -> int:
+    """Write the pairs of the rarest words that occur again, and count them. Edits seldom move these."""
+    rarest, last, found = anchors[_PAIRED * (_PAIRED - 1) // 2 :], 0, 0
+    while found < _PAIRED:
+        least = 0
+        for word in words:
+            count = int(counts[_counter_of(word)])
+            rank = count * 2**32 + int(word)
+            if count > 1 and not word & (_SERIAL | _HALF) and rank > last and (least == 0 or rank < least):
+                least = rank
+        if least == 0 or _weight(least & 0xFFFFFFFF, counts, texts) == 1:
+            break
+        rarest[found], last, found = least, least, found + 1
+    written = 0
+    for second in range(found):
+        for first in range(second):
+            anchors[written] = _mix(_mix(0, rarest[first]), rarest[second])
+            written += 1
+    return written
+
+
+@light_helper()
 def _bare_key(words: Array, fewest: int) -> int:
     """Return a hash of the words without their serial numbers, or 0 if that leaves too little."""
     key = halves = serials = 0
@@ -212,32 +270,35 @@ def _bare_key(words: Array, fewest: int) -> int:
 
 
 @light_helper()
-def _overlap(short: Array, long: Array, table: Array) -> bool:
-    """Return whether enough of the shorter text is in the longer, going by runs of three words."""
+def _slot(table: Array, key: int) -> int:
+    """Return where a key is in a hash table, or else the empty slot that it would take."""
+    slot = (key >> 31) * len(table) >> 32
+    while table[slot] != 0 and table[slot] != key:
+        slot = (slot + 1) % len(table)
+    return slot
+
+
+@light_helper()
+def _overlap(short: Array, long: Array, counts: Array, texts: int, table: Array) -> bool:
+    """Return whether enough of the shorter text is in the longer, as runs of three words or rare words."""
     if len(long) > _MOST_LENGTH_RATIO * len(short):
         return False
-    size = 3 * len(long)
-    for slot in range(size):
-        table[slot] = 0
-    for position in range(len(long) - 2):
-        key = _shingle(long, position, 3, False)
-        slot = (key >> 31) * size >> 32
-        while table[slot] != 0 and table[slot] != key:
-            slot = (slot + 1) % size
-        table[slot] = key
+    table = table[: 4 * len(long)]
+    table[:] = 0
+    for length in (1, 3):
+        for position in range(len(long) - length + 1):
+            key = _shingle(long, position, length, False)
+            table[_slot(table, key)] = key
     total = shared = run = longest = 0.0
     shared_until = 0
     for position in range(len(short)):
-        if position + 3 <= len(short):
-            key = _shingle(short, position, 3, False)
-            slot = (key >> 31) * size >> 32
-            while table[slot] != 0 and table[slot] != key:
-                slot = (slot + 1) % size
-            if table[slot] == key:
-                shared_until = position + 3
-        weight = 0.5 if short[position] & _HALF else 1.0
+        if position + 3 <= len(short) and table[_slot(table, _shingle(short, position, 3, False))] != 0:
+            shared_until = position + 3
+        weight = _weight(short[position], counts, texts)
         run = run + weight if position < shared_until else 0.0
-        total, shared, longest = total + weight, shared + weight * (run > 0), max(longest, run)
+        if run > 0 or (weight > 1 and table[_slot(table, _shingle(short, position, 1, False))] != 0):
+            shared += weight
+        total, longest = total + weight, max(longest, run)
     if longest * longest >= _PASSAGE * total and longest >= _LEAST_SHARE * total:
         return True
     return shared * shared >= _PASSAGE * total and shared >= _EDITED_SHARE * total
@@ -250,12 +311,13 @@ def _root(parents: Array, text: int) -> int:
     return text
 
 
-@light_kernel(lambda own, *_: 3 * len(own))
+@light_kernel(lambda own, *_: 8 * len(own))
 def _link(
     own: Array,
     bounds: Array,
     whole: Array,
     most: int,
+    counts: Array,
     holders: Array,
     anchors: Array,
     table: Array,
@@ -269,6 +331,7 @@ def _link(
     for text in range(len(parents)):
         words, compared = own[bounds[text] : bounds[text + 1]], -1
         count, bare = _anchors(words, anchors), _bare_key(words, _FEWEST_WORDS if whole[text] else _PASSAGE)
+        count += _rare_pairs(words, counts, len(parents), anchors[count:])
         anchors[count] = bare
         for anchor in anchors[: count + (bare != 0)]:
             # Anchors were chosen for being small, so they are hashed again.
@@ -283,7 +346,7 @@ def _link(
             if first == second or sizes[first] + sizes[second] > most:
                 continue
             short, long = (words, theirs) if len(words) <= len(theirs) else (theirs, words)
-            if anchor == bare or _overlap(short, long, table):
+            if anchor == bare or _overlap(short, long, counts, len(parents), table):
                 parents[max(first, second)] = min(first, second)
                 sizes[min(first, second)] = sizes[first] + sizes[second]
     for text in range(len(parents)):
