@@ -121,6 +121,31 @@ def test_known_and_new_customers(command, random, tmp_path):
     assert by_auc["score"]["value"] < 0.7 < by_auc["otherwise"]["value"]
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("Kundennummer", lambda n: 10**6 + 13 * n), ("conversation", WORDS.__getitem__)],
+    ids=["numbers", "words that are no input"],
+)
+def test_groups_are_told_by_their_labels_whatever_their_name(name, value, random, tmp_path):
+    ids, habits = random.permutation(np.repeat(np.arange(120), 5)), texts(random, 120, 3)
+    written = [f"{text} {habits[n]}" for text, n in zip(texts(random, 600), ids, strict=True)]
+    labels = random.choice(["a", "b"], 120)[ids]
+    path = write_csv(tmp_path / "data.csv", **{name: value(ids)}, text=written, label=labels)
+    summary = library.analyse(path, analysis="tune", **ONE).summary
+    assert found(summary) == [("group", name)]
+    assert summary["conditions"][0]["score"]["low"] < 0.5 < 0.8 < score(summary)
+
+
+def test_amounts_and_coarser_labels_are_not_taken_for_groups(random, tmp_path):
+    ages, classes = random.integers(20, 80, 600), random.integers(50, size=600)
+    by_age = {"age": ages, "x": random.normal(size=600), "label": ages + random.normal(0, 15, 600) > 50}
+    written = [f"{text} {WORDS[n]}" for text, n in zip(texts(random, 600, 4), classes, strict=True)]
+    by_text = {"topic": WORDS[classes // 2], "text": written, "label": WORDS[classes]}
+    for name, columns in {"a.csv": by_age, "b.csv": by_text}.items():
+        summary = library.analyse(write_csv(tmp_path / name, **columns), analysis="tune", **ONE).summary
+        assert (summary["conditions"], summary["fits"]["run"]) == ([], 3)
+
+
 def test_naming_the_group_settles_it(random, tmp_path):
     path = write_csv(tmp_path / "data.csv", **customers(random))
     summary = library.analyse(path, analysis="tune", group="customer_id", **ONE).summary
@@ -165,6 +190,28 @@ def test_the_newest_rows(metric, random, tmp_path):
     assert by_time["conditions"] == []
     newest = summary["conditions"][0]["score"]
     assert newest["low"] < score(by_time) < newest["high"]
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("created_utc", "%s"), ("order date", "%Y%m%d"), ("month", "%Y-%m"), ("year", "%Y"), ("built", None)],
+)
+def test_times_that_look_like_numbers_or_codes(name, form, random, tmp_path):
+    days, x = pd.date_range("2010-01-01", "2019-12-31", periods=500), random.normal(size=500)
+    times = days.astype("datetime64[s]").astype(int) if form == "%s" else days.strftime(form or "%Y")
+    target = np.where(days.year < 2018, x, -x) + random.normal(0, 0.1, 500)
+    path = write_csv(tmp_path / "data.csv", **{name: times}, x=x, target=target)
+    options = ONE | {"analysis": "tune", "space": {"cost": [1]}}
+    assert found(library.analyse(path, **options).summary) == ([("time", name)] if form else [])
+    assert score(library.analyse(path, time=name, **options).summary) < 0
+
+
+def test_a_date_that_only_one_class_has_gives_the_label_away(random, tmp_path):
+    frame, labels = giveaway(random)
+    dates = np.datetime64("2024-01-01") + random.integers(300, size=500)
+    ended = np.where(frame["why closed"] == "moved", dates.astype(str), "")
+    path = write_csv(tmp_path / "data.csv", age=frame["age"], ended=ended, label=labels)
+    assert found(library.analyse(path, analysis="tune", **ONE).summary) == [("without", "ended")]
 
 
 def giveaway(random):

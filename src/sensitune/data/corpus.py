@@ -73,7 +73,7 @@ class Layout:
 class SideColumn:
     """Holds a column that may tie documents together, whether or not it is an input.
 
-    Identifiers are strings, and each empty cell has one of its own. Times are seconds since 1970, or NaN.
+    Identifiers are strings, and each empty cell has one of its own. Times are numbers, or NaN.
     """
 
     kind: Literal["identifier", "time"]

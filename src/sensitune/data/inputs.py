@@ -27,6 +27,7 @@ from sensitune.data.columns.cells import (
 )
 from sensitune.data.columns.kinds import (
     LABEL_NAMES,
+    MOST_CATEGORIES,
     is_id_name,
     is_row_id_name,
     is_shared_identifier,
@@ -35,7 +36,7 @@ from sensitune.data.columns.kinds import (
 )
 from sensitune.data.columns.numbers import mostly_numbers, read_numbers
 from sensitune.data.columns.roles import SPLIT_MARKS, Roles
-from sensitune.data.columns.times import are_dates, read_dates
+from sensitune.data.columns.times import are_dates, are_stamps, read_dates
 from sensitune.data.corpus import ColumnKind, Inputs, Layout, ReadOptions, SideColumn
 from sensitune.data.formats.tagged import Document, parse_markup
 from sensitune.data.table import Cells, Table
@@ -262,10 +263,14 @@ def field_groups(texts: list[str], targets: Array, field: str) -> Array:
     return read_groups([" ".join(value.casefold().split()) for value in values])
 
 
-def read_times(table: Table, name: str, day_first: bool | None) -> Array:
+def _dates_or_numbers(table: Table, name: str, day_first: bool | None) -> Array:
     texts = stripped(sample(table.columns[name]))
     numeric = mostly_numbers(texts) and not are_dates(texts)
-    times = read_numbers(table, name).values if numeric else read_dates(table, name, day_first)
+    return read_numbers(table, name).values if numeric else read_dates(table, name, day_first)
+
+
+def read_times(table: Table, name: str, day_first: bool | None) -> Array:
+    times = _dates_or_numbers(table, name, day_first)
     if not np.isfinite(times).all():
         raise InputError(
             f"{table.where(int(np.isfinite(times).argmin()))} has no time in {quoted(name)}. "
@@ -293,11 +298,21 @@ def side_kinds(roles: Roles, used: set[str | None]) -> dict[str, Any]:
     contents = {
         name: content for name, content in roles.contents.items() if name not in used | table.bookkeeping
     }
-    return {
-        name: "time" if content == "date" else "identifier"
-        for name, content in contents.items()
-        if content == "date" or is_shared_identifier(name, content, table.columns[name])
-    }
+    kinds = {}
+    for name, content in contents.items():
+        cells = table.columns[name]
+        if content == "date" or (content != "nested" and are_stamps(name, stripped(sample(cells)[:200]))):
+            kinds[name] = "time"
+        elif is_shared_identifier(name, content, cells):
+            kinds[name] = "identifier"
+    return kinds
+
+
+def unused_categories(roles: Roles, layout: Layout) -> list[str]:
+    """Find the columns of many categories that are no inputs. Under any name, they may be groups."""
+    used = {layout.label, layout.text, layout.group, layout.time, *layout.columns, *roles.table.bookkeeping}
+    names = (name for name, content in roles.contents.items() if content == "category" and name not in used)
+    return [name for name in names if len(set(stripped(sample(roles.table.columns[name])))) > MOST_CATEGORIES]
 
 
 def read_side_columns(table: Table, kinds: dict[str, Any], day_first: bool | None) -> dict[str, SideColumn]:
@@ -307,7 +322,9 @@ def read_side_columns(table: Table, kinds: dict[str, Any], day_first: bool | Non
         with suppress(InputError):
             found = table.require(name, "")
             values = (
-                read_dates(table, found, day_first) if kind == "time" else read_groups(table.columns[found])
+                _dates_or_numbers(table, found, day_first)
+                if kind == "time"
+                else read_groups(table.columns[found])
             )
             columns[name] = SideColumn(kind, values)
     return columns

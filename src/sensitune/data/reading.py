@@ -42,6 +42,7 @@ from sensitune.data.inputs import (
     read_times,
     side_kinds,
     text_column,
+    unused_categories,
 )
 from sensitune.data.labels import each_label, match_labels, merge_spellings
 from sensitune.data.source import name_of
@@ -281,6 +282,7 @@ def _assemble(
     values = target_array(targets, task)
     if roles:
         layout = _with_inputs(layout, roles if roles.table is table else replace(roles, table=table), values)
+        side = dict.fromkeys(unused_categories(roles, layout), "identifier") | side
     text = layout.text if layout.form == "text" else None
     inputs = read_texts(table, text, task) if text else read_features(table, layout)
     corpus = Corpus(

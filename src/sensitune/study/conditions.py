@@ -17,7 +17,7 @@ from sensitune.core.trial import Candidate
 from sensitune.core.types import Array, Rows
 from sensitune.data.checks.labels import GIVEAWAY, column_strengths
 from sensitune.data.columns.cells import first_seen_codes, strings
-from sensitune.data.columns.kinds import is_id_name
+from sensitune.data.columns.kinds import MOST_CATEGORIES, is_id_name
 from sensitune.data.corpus import Corpus
 from sensitune.data.units import agreement
 from sensitune.data.wording import listed, warning
@@ -35,8 +35,8 @@ MOST_COLUMNS = 3
 FEWEST_SCORED = 20
 # How well labels must agree among the rows of a group, and among those with one value of a column.
 GROUP_AGREEMENT, SUSPECT_AGREEMENT = 0.1, 0.6
-# A category with more values than this, and several for each class, names groups.
-MOST_CATEGORIES = 20
+# A column of numbers is judged by this many rows. No group of them holds over this share.
+JUDGED_ROWS, LARGEST_GROUP = 5000, 0.1
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,12 @@ class _ConditionFinder:
         names = [name for name, column in train.side_columns.items() if column.kind == "identifier"]
         most = max(MOST_CATEGORIES, 3 * len(self.data.train_labels))
         for name, strength in self._strengths.items():
-            groups = (kinds[name] == "category" and strength >= SUSPECT_AGREEMENT) or (
-                train.layout.raw and is_id_name(name)
+            groups = (
+                (kinds[name] == "category" and strength >= GROUP_AGREEMENT)
+                or (
+                    kinds[name] == "number" and _number_groups(_column(train, name).to_numpy(), train.targets)
+                )
+                or (train.layout.raw and is_id_name(name))
             )
             if groups and name not in names + self._dates and len(set(strings(_cells(train, name)))) > most:
                 names.append(name)
@@ -143,6 +147,8 @@ class _ConditionFinder:
         judged = not self.data.task.has_spans and len(pairs) >= FEWEST_SCORED
         if judged and agreement(self.train.targets, order[pairs], order[pairs + 1]) < GROUP_AGREEMENT:
             return None
+        if self.train.task == "classification" and _holds_whole_classes(trained, self.train.targets):
+            return None
         part_of, random = np.full(codes.max() + 1, -1), np.random.default_rng(self.study.config.seed)
         # Stratified, or a part's model would also lack more of its own groups' classes.
         strata = np.zeros(len(part_of), np.int64)
@@ -167,7 +173,9 @@ class _ConditionFinder:
 
     def _suspects(self) -> list[str]:
         """Return the inputs that nearly give the label away. Several good measurements are no such thing."""
-        kinds, others = self.train.layout.columns, self._identifiers + self._dates
+        # A date that many rows lack is that of an event, such as a cancellation.
+        dates = [name for name in self._dates if not np.isnan(_times(self.train, name)).any()]
+        kinds, others = self.train.layout.columns, self._identifiers + dates
         strong = {
             name: strength
             for name, strength in self._strengths.items()
@@ -176,6 +184,30 @@ class _ConditionFinder:
         several = sum(kinds[name] == "number" for name in strong) > 1 or len(strong) > MOST_COLUMNS
         names = [name for name in strong if not several or strong[name] >= GIVEAWAY]
         return sorted(names, key=lambda name: -strong[name]) if len(names) < len(kinds) else []
+
+
+def _number_groups(values: Array, targets: Array) -> bool:
+    """Return whether whole numbers name groups: equal ones share labels more than close ones do."""
+    if values.dtype.kind not in "iuf" or (values[:JUDGED_ROWS] % 1 > 0).any():
+        return False
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(values)))
+    rows = shuffled[np.argsort(values[shuffled], kind="stable")[:JUDGED_ROWS]]
+    _, starts, codes, sizes = np.unique(
+        values[rows], return_index=True, return_inverse=True, return_counts=True
+    )
+    paired = np.flatnonzero(np.diff(codes) == 0)
+    if len(paired) < max(FEWEST_SCORED, len(rows) / 4) or sizes.max() > LARGEST_GROUP * len(rows):
+        return False
+    following = (codes[paired] + 1) % len(sizes)
+    equal, close = paired + 1, starts[following] + paired % sizes[following]
+    labels = targets[rows]
+    return agreement(labels, paired, equal) - agreement(labels, paired, close) >= GROUP_AGREEMENT
+
+
+def _holds_whole_classes(groups: Array, targets: Array) -> bool:
+    """Return whether the groups are coarser labels, so that a model without one would lack its classes."""
+    classes = targets.tolist()
+    return len(set(zip(groups.tolist(), classes, strict=True))) < 2 * len(set(classes))
 
 
 def _record(kind: Any, columns: list[str], rows: Rows) -> ConditionRecord:

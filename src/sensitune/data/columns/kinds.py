@@ -50,6 +50,8 @@ _OWNER_NAME = re.compile(
 )
 _DIGITS = re.compile(r"-?[0-9]+(\.0)?")
 MOST_CODES = 100
+# A column with more values than this may name groups, such as shops.
+MOST_CATEGORIES = 20
 _SERIAL_NAME = re.compile(r"(?i:(^|[\s_.-])(no|nr|num|number|key)\.?)$|[a-z](No|Nr|Number|Key)$")
 # Such as C0042, or an e-mail address.
 _SERIAL = re.compile(r"(?=\S{0,99}(?:[0-9]{3}|@))(?=\S{0,99}[^\W\d])\S{1,100}")

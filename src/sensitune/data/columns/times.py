@@ -12,7 +12,7 @@ from sensitune.core.errors import InputError
 from sensitune.core.types import Array
 from sensitune.data.columns.cells import factorize, stripped
 from sensitune.data.columns.numbers import is_missing
-from sensitune.data.table import Table
+from sensitune.data.table import Table, folded
 from sensitune.data.wording import quoted
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -23,6 +23,12 @@ _DATE = re.compile(
     r"(?:,?[ T][0-9]{1,2}:[0-9:.,+\- a-z]{2,30})?",
     re.IGNORECASE,
 )
+# A year, a month, a day with no separators, or seconds or finer units from 2001 to 2039.
+_STAMP = re.compile(
+    r"(?P<year>(?:19|20)[0-9]{2})(?P<month>[-/]?(?:0[1-9]|1[0-2])(?:[0-3][0-9])?)?"
+    r"|(?:1[0-9]|2[01])[0-9]{8}(?:[0-9]{3}){0,3}(?:\.[0-9]+)?"
+)
+_STAMP_NAME = re.compile(r"date|time|created|month|period|epoch|utc|(?:^|_)(?:ts|dt|at|day)$")
 
 
 def are_dates(texts: Iterable[str]) -> bool:
@@ -32,6 +38,17 @@ def are_dates(texts: Iterable[str]) -> bool:
         and any(_seconds(_year_first(text, order)) is not None for order in (True, False))
         for text in present
     )
+
+
+def are_stamps(name: str, texts: Iterable[str]) -> bool:
+    """Return whether a column holds times that could as well be amounts or codes, but for its name."""
+    present = [text for text in dict.fromkeys(texts) if not is_missing(text)][:100]
+    matches = list(filter(None, map(_STAMP.fullmatch, present)))
+    if not present or len(matches) < len(present):
+        return False
+    # Any other year is more often a property, such as when a house was built.
+    are_years = all(match["year"] and not match["month"] for match in matches)
+    return folded(name) == "year" if are_years else _STAMP_NAME.search(folded(name)) is not None
 
 
 def shows_day_first(texts: Iterable[str]) -> bool | None:
