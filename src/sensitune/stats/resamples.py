@@ -142,13 +142,15 @@ def _draw(seed: int, units: int, size: int, first: int, count: int) -> Array:
 def _fill(key: np.uint64, size: int, first: int, times: Array) -> None:
     """Count the draws of each resample. SplitMix64 can start anywhere, so blocks change no resample."""
     step, half, bound = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), np.uint64(len(times))
-    for resample in every_index(times.shape[1]):
+    # NumPy indexes faster with one signed number than with two.
+    cells, width = times.reshape(-1), times.shape[1]
+    for resample in every_index(width):
         state = key + np.uint64((first + resample) * size) * step
         for _ in range(size):
             state += step
             bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
             bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            times[((bits >> half) * bound) >> half, resample] += 1
+            cells[np.int64(((bits >> half) * bound) >> half) * width + resample] += 1
 
 
 @light_kernel(lambda times, units, *_: len(units))
