@@ -9,13 +9,14 @@ import json
 import os
 import threading
 import zlib
+from collections.abc import Buffer, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load, save
+from safetensors.numpy import load
 
 from sensitune.core.errors import SensituneError
 from sensitune.core.types import Array, State
@@ -31,15 +32,21 @@ class DamagedFile(SensituneError):
 
 def write_file(path: str | Path, content: bytes | str) -> None:
     """Replace `path` at one stroke, creating its folders. Text is stored as UTF-8."""
-    path = Path(path)
+    _write_parts(
+        Path(path), [content.encode(errors="backslashreplace") if isinstance(content, str) else content]
+    )
+
+
+def _write_parts(path: Path, parts: Sequence[Buffer]) -> None:
     partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}{PARTIAL_SUFFIX}")
-    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     try:
         try:
-            partial.write_bytes(data)
+            file = partial.open("wb")
         except FileNotFoundError:
             path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(data)
+            file = partial.open("wb")
+        with file:
+            file.writelines(parts)
         partial.replace(path)
     except BaseException as error:
         with suppress(OSError):
@@ -51,11 +58,15 @@ def write_file(path: str | Path, content: bytes | str) -> None:
 
 def write_state(path: str | Path, state: State) -> None:
     """Store JSON values and arrays of plain dtypes, nested in lists and in dictionaries with text keys."""
-    write_file(path, state_bytes(state))
+    _write_parts(Path(path), _state_parts(state))
 
 
 def state_bytes(state: State) -> bytes:
     """Return the content of the file that `write_state` writes."""
+    return b"".join(_state_parts(state))
+
+
+def _state_parts(state: State) -> list[Buffer]:
     tensors: dict[str, Array] = {}
 
     def referred_to(value: Any) -> Any:
@@ -70,7 +81,24 @@ def state_bytes(state: State) -> bytes:
 
     text = json.dumps(state, default=referred_to, separators=(",", ":"))
     tensors["state"] = np.frombuffer(text.encode(), np.uint8)
-    return save({**tensors, "crc32": np.array([_checksum(tensors)], np.uint32)})
+    return _file_parts({**tensors, "crc32": np.array([_checksum(tensors)], np.uint32)})
+
+
+def _file_parts(tensors: dict[str, Array]) -> list[Buffer]:
+    """Return a safetensors file's header, and then the arrays themselves.
+
+    The library's `save` copies all the data twice, and its `save_file` hides why a write failed.
+    """
+    entries, parts, end = {}, [], 0
+    # The widest types come first, so that every array is aligned.
+    for name, tensor in sorted(tensors.items(), key=lambda item: -item[1].itemsize):
+        kind = "BOOL" if tensor.dtype.kind == "b" else f"{tensor.dtype.kind.upper()}{8 * tensor.itemsize}"
+        entries[name] = {"dtype": kind, "shape": tensor.shape, "data_offsets": [end, end + tensor.nbytes]}
+        parts.append(tensor.ravel().view(np.uint8).data)
+        end += tensor.nbytes
+    header = json.dumps(entries, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    return [len(header).to_bytes(8, "little") + header, *parts]
 
 
 def link_file(stored: Path, link: Path) -> None:
