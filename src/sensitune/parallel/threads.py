@@ -10,8 +10,7 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
+from sensitune.core.thread_limits import thread_limit
 from sensitune.parallel.executor import POLL_SECONDS, Chains, Executor, Finished, Work
 
 _QUEUED_ITEMS_PER_THREAD = 16
@@ -25,7 +24,7 @@ class SerialExecutor(Executor):
         self._inner_threads = inner_threads
 
     def _run(self, work: Work, chains: Chains, deadline: float) -> Generator[Finished]:
-        with nullcontext() if self._inner_threads is None else threadpool_limits(self._inner_threads):
+        with nullcontext() if self._inner_threads is None else thread_limit(self._inner_threads):
             for finished in _StepQueue(work, chains, interleaved=0).run_steps():
                 yield finished
                 if time.monotonic() >= deadline:
@@ -39,7 +38,7 @@ class ThreadExecutor(Executor):
         # Under a deadline, whole chains are worth more than an even end.
         steps = _StepQueue(work, chains, interleaved=2 * self.workers - 1 if deadline == math.inf else 0)
         # As in worker processes: the number of BLAS threads changes the last digits of sums.
-        with threadpool_limits(1):
+        with thread_limit(1):
             yield from iterate_on_threads([steps.run_steps() for _ in chains[: self.workers]], deadline)
 
 

@@ -118,7 +118,7 @@ def surrogate_surface(
     """
     if len(scores) < MIN_CANDIDATES:
         return None
-    from threadpoolctl import threadpool_limits
+    from sensitune.core.thread_limits import thread_limit
 
     rng = np.random.default_rng(seed)
     axes = [KernelAxis.of(param) for param in varied]
@@ -127,7 +127,7 @@ def surrogate_surface(
     mean = scores[used].mean(axis=0)
     centred = scores[used] - mean
     # Threaded factorisations round differently from one machine's core count to the next.
-    with threadpool_limits(1, "blas"):
+    with thread_limit(1, "blas"):
         first = used[:MAX_FOR_SCALES]
         lengths, noise = _choose_scales(axes, first, centred[:MAX_FOR_SCALES, 0], variances[first])
         covariance = np.ones((1, 1))
