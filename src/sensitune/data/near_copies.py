@@ -37,7 +37,7 @@ _WORD_COUNTERS = 1 << 20
 # The low bits of a word's hash. A character of an unspaced script counts as half a word.
 _SERIAL, _HALF = 1, 2
 _BATCH_CHARACTERS = 1 << 20
-_FACTOR, _OFFSET, _SHIFT, _ONE = map(np.uint64, (0x9E3779B97F4A7C15, 2, 29, 1))
+_FACTOR = 0x9E3779B97F4A7C15 - 2**64
 
 
 class Signatures(NamedTuple):
@@ -120,9 +120,9 @@ class CopyIndex:
 
 @light_helper(inline="always")
 def _mix(key: int, value: int) -> int:
-    """Add a value to a hash of 63 bits."""
-    mixed = (np.uint64(key) ^ np.uint64(value)) * _FACTOR + _OFFSET
-    return np.int64((mixed ^ (mixed >> _SHIFT)) >> _ONE)  # type: ignore[return-value]
+    """Add a value to a hash of 63 bits. The masks make Python's long integers agree with numba's."""
+    mixed = (int(key) ^ int(value)) * _FACTOR + 2
+    return (mixed >> 1 & 0x7FFFFFFFFFFFFFFF) ^ (mixed >> 30 & 0x3FFFFFFFF)
 
 
 @light_kernel(lambda codes, *_: 2 * len(codes))

@@ -166,15 +166,21 @@ def _by_first_appearance(keys: Array) -> Array:
 
 def _mixed(keys: Array) -> Array:
     """Apply SplitMix64's finaliser, so that every bit of the result depends on every bit of the key."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
+    keys = keys ^ (keys >> np.uint64(30))
+    keys *= np.uint64(0xBF58476D1CE4E5B9)
+    keys ^= keys >> np.uint64(27)
+    keys *= np.uint64(0x94D049BB133111EB)
+    keys ^= keys >> np.uint64(31)
+    return keys
 
 
 def _cell_keys(values: Array, columns: Array) -> Array:
     """Hash each value with its column. A zero hashes to zero, so that dense and sparse rows agree."""
-    bits = np.where(np.isnan(values), np.nan, values).astype(np.float64).view(np.uint64)
-    return np.where(values == 0, np.uint64(0), _mixed(bits + _mixed(columns.astype(np.uint64) + 1)))
+    numbers = values.astype(np.float64)
+    numbers[np.isnan(numbers)] = np.nan
+    keys = _mixed(numbers.view(np.uint64) + _mixed(columns.astype(np.uint64) + 1))
+    keys[values == 0] = 0
+    return keys
 
 
 def row_keys(inputs: Inputs) -> Array:
@@ -185,7 +191,8 @@ def row_keys(inputs: Inputs) -> Array:
         return np.diff(sums[matrix.indptr])
     if _is_numeric(inputs):
         matrix = inputs.reshape(len(inputs), -1)
-        step = max(1, 2**18 // max(matrix.shape[1], 1))
+        # Parts of this size stay in the processor's cache.
+        step = max(1, 2**15 // max(matrix.shape[1], 1))
         parts = (matrix[first : first + step] for first in range(0, len(matrix), step))
         return np.concatenate([_cell_keys(part, np.arange(part.shape[1])).sum(axis=1) for part in parts])
     from pandas.util import hash_array
