@@ -233,7 +233,7 @@ def test_one_job_from_python_fits_in_this_process_with_the_same_result():
         assert result.summary["hyperparameters"] == inline.summary["hyperparameters"]
 
 
-def test_a_small_call_does_not_wait_for_numba_pandas_or_the_report():
+def test_a_small_call_does_not_wait_for_numba_pandas_the_readers_or_the_report():
     program = """if True:
         import sys, sensitune
         from sklearn.datasets import make_classification
@@ -245,6 +245,7 @@ def test_a_small_call_does_not_wait_for_numba_pandas_or_the_report():
         sensitune.dataset_sensitivity(SVC(), X, y, jobs=1)
         texts = [f"kind{label} word{row}" for row, label in enumerate(y)]
         sensitune.dataset_sensitivity(SVC(), texts, y, jobs=1)
-        print(sorted({"numba", "pandas", "jinja2", "plotly"} & (set(sys.modules) - loaded)))
+        needless = {"numba", "pandas", "jinja2", "plotly", "filelock", "sensitune.data.formats"}
+        print(sorted(needless & (set(sys.modules) - loaded)))
     """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

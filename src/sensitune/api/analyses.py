@@ -17,13 +17,10 @@ from sensitune.core.errors import InputError
 from sensitune.core.types import TaskType
 from sensitune.data.arrays import corpus_from_arrays, row_count
 from sensitune.data.corpus import Corpus, ReadOptions
-from sensitune.data.reading import apply_split, read_corpus, read_test
 from sensitune.models.registry import load_own_model
 from sensitune.storage.run_dir import claim
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.config import Config, read_config
-from sensitune.study.round_settings import carried_over
-from sensitune.study.rounds import next_round
 from sensitune.study.run import run_study
 from sensitune.study.splits import among_labelled
 from sensitune.study.study import Analysis, Study
@@ -123,6 +120,9 @@ def make_config(options: dict[str, Any]) -> Config:
 
 
 def read_files(train: str | Path, test: str | Path | None, config: Config) -> tuple[Corpus, Corpus | None]:
+    # Imported here, so that an analysis of arrays does not wait for the readers of files.
+    from sensitune.data.reading import apply_split, read_corpus, read_test
+
     corpus = read_corpus(Path(train), options := _read_options(config))
     return apply_split(corpus, None if test is None else read_test(Path(test), corpus, options))
 
@@ -149,6 +149,9 @@ def study_of_files(
         )
     if after is None:
         return Study.prepare(analysis, config, *read_files(paths[0], test, config))
+    from sensitune.study.round_settings import carried_over
+    from sensitune.study.rounds import next_round
+
     run = after.snapshot() if isinstance(after, Result) else Snapshot.open(Path(after))
     run.require_final()
     run.fits.read_only = True
@@ -175,7 +178,7 @@ def execute(study: Study, out: str | Path | None, progress: bool) -> Result:
     findings = study.findings()
     with (
         progress_bar(progress) as bar,
-        claim(scratch.path if scratch else Path(out or ""), data.read_fingerprints) as folder,
+        claim(scratch.path if scratch else out or "", data.read_fingerprints, lock=not scratch) as folder,
     ):
         require_nothing_dropped(folder, study.searches, study.draws_curve)
         if previous:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -38,9 +38,11 @@ from sensitune.data.columns.numbers import mostly_numbers, read_numbers
 from sensitune.data.columns.roles import SPLIT_MARKS, Roles
 from sensitune.data.columns.times import are_dates, are_stamps, read_dates
 from sensitune.data.corpus import ColumnKind, Inputs, Layout, ReadOptions, SideColumn
-from sensitune.data.formats.tagged import Document, parse_markup
 from sensitune.data.table import Cells, Table
 from sensitune.data.wording import counted, listed, quoted, renamings, warning
+
+if TYPE_CHECKING:
+    from sensitune.data.formats.tagged import Document
 
 _CELL_SPELLINGS = {"": None, "True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 _SECONDS_A_DAY = 86_400
@@ -111,6 +113,9 @@ def read_texts(table: Table, name: str, task: TaskType) -> list[str]:
 
 def read_documents(table: Table, name: str, *, offsets: bool = False) -> list[Document]:
     """Parse a column of markup, and leave its plain texts in the table."""
+    # Imported here, because its package loads the readers of all files.
+    from sensitune.data.formats.tagged import parse_markup
+
     texts = read_texts(table, name, "extraction")
     documents = [parse_markup(text, table.where(row), offsets=offsets) for row, text in enumerate(texts)]
     table.columns[name] = [document.text for document in documents]

@@ -16,7 +16,6 @@ from sensitune.core.summary import Finding, MeasuredScore
 from sensitune.core.types import Array, State
 from sensitune.core.version import RUN_FORMAT
 from sensitune.data.corpus import Inputs, Layout, ReadOptions
-from sensitune.data.streaming import stream_inputs
 from sensitune.models.family import Predictor
 from sensitune.models.registry import family_class
 from sensitune.storage import migrations
@@ -145,6 +144,9 @@ class SavedModel:
     def batches(
         self, source: Path, options: ReadOptions, findings: list[Finding]
     ) -> Iterator[tuple[Any, Any]]:
+        # Imported here, so that a model that is given arrays does not wait for the readers of files.
+        from sensitune.data.streaming import stream_inputs
+
         for batch in stream_inputs(source, self.task.name, self.layout, options, findings):
             predictions = self.predict(batch.inputs)
             yield batch.ids, predictions.moved(batch.source_span) if batch.source_offsets else predictions

@@ -8,7 +8,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +51,11 @@ _PUBLISHING_SECONDS = 60
 
 
 @contextmanager
-def claim(path: str | Path, fingerprints: dict[str, str] | None) -> Iterator[Path]:
+def claim(path: str | Path, fingerprints: dict[str, str] | None, *, lock: bool = True) -> Iterator[Path]:
     """Create or re-enter a run folder, as its only writer.
 
     `fingerprints` maps a name for people, such as "training data", to a digest. With None the folder
-    must be a run already, of any data.
+    must be a run already, of any data. A folder that nobody else knows of needs no `lock`.
     """
     folder = Path(path)
     if fingerprints is not None:
@@ -63,7 +63,7 @@ def claim(path: str | Path, fingerprints: dict[str, str] | None) -> Iterator[Pat
     elif not _has_marker(folder):
         raise _not_a_run(folder)
     leftovers = require_self_contained(folder)
-    with _locked(folder):
+    with _locked(folder) if lock else nullcontext():
         markers = _read_markers(folder) if fingerprints is None or _has_content(folder) else []
         if markers:
             marker = markers[0] if fingerprints is None else _of_same_data(folder, markers, fingerprints)

@@ -139,8 +139,8 @@ def unchosen_folds(truth: Truth, is_chosen: Array, times: Array | None, seed: in
 
 
 def too_few_unchosen(truth: Truth, is_chosen: Array, folds: int) -> bool:
-    units = np.unique(_units(truth)[~is_chosen])
-    return bool(is_chosen.any()) and len(units) < max(FEWEST_UNCHOSEN_UNITS, folds)
+    fewest = max(FEWEST_UNCHOSEN_UNITS, folds)
+    return bool(is_chosen.any()) and len(np.unique(_units(truth)[~is_chosen])) < fewest
 
 
 def _units(truth: Truth) -> Array:

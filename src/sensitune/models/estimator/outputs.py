@@ -106,7 +106,7 @@ class TargetCodec:
     def _positions(self, predicted: Array) -> Array:
         position = {label: place for place, label in enumerate(np.array(self.labels).tolist())}
         try:
-            return np.array([position[label] for label in predicted.tolist()], dtype=np.int32)
+            return np.fromiter(map(position.__getitem__, predicted.tolist()), np.int32, len(predicted))
         except KeyError as error:
             raise ValueError(f"predict gave {error.args[0]!r}, which is not one of the labels") from None
 
