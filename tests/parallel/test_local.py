@@ -286,3 +286,18 @@ def test_a_worker_that_dies_amid_its_answer_costs_one_step():
     with processes() as executor:
         found = outputs(executor, [[die_amid_answer, giving(1)]])
     assert found == [[Lost("its process exited with code 5"), (1, 0)]]
+
+
+def test_a_program_ends_although_a_step_left_a_thread_running():
+    program = """if True:
+        import threading
+        from sensitune.parallel import make_executor
+
+        def work(step, carried):
+            threading.Thread(target=threading.Event().wait).start()
+            return step, None
+
+        with make_executor(jobs=1, threads=False) as executor:
+            print(*(finished.output for finished in executor.run(work, [["done"]])))
+    """
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=60) == "done\n"

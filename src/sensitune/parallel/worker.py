@@ -7,9 +7,10 @@ import os
 import pickle
 import signal
 import sys
+import threading
 import time
 from functools import cache
-from multiprocessing.util import Finalize
+from multiprocessing import util
 from types import SimpleNamespace
 from typing import Any
 
@@ -35,8 +36,9 @@ def initialise(lifeline: Any, clock: Clock) -> None:
     _state.clock = clock
     # loky would take data and carried values of over 300 MB for a leak, and restart the process without them.
     process_executor._MEMORY_LEAK_CHECK_DELAY = math.inf
-    # Exit outright, whatever threads a model has left running.
-    Finalize(None, os._exit, (0,), exitpriority=0)
+    # Exit outright, whatever threads a model has left running. Python would wait for them first.
+    util.Finalize(None, os._exit, (0,), exitpriority=0)
+    threading._register_atexit(util._exit_function)  # type: ignore[attr-defined]
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     if sys.platform == "linux":
