@@ -1,5 +1,6 @@
 import csv
 import json
+from datetime import date, datetime, time
 
 import numpy as np
 import openpyxl
@@ -92,6 +93,40 @@ def test_texts_stay_texts(tickets_run, tmp_path, ending):
         assert {cell.data_type for cell in cells} == {"s"}
     if ending == ".csv":
         assert not any(row["text"][0] in "=@" for row in rows_of(tmp_path / "batch.csv"))
+
+
+def sheet_rows(path):
+    return [[(cell.value, cell.data_type) for cell in row] for row in openpyxl.load_workbook(path).active]
+
+
+def test_a_workbooks_cells_keep_their_types(tickets_run, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        ["Tickets of May"],
+        ["text", "count", "code", "day", "hour", "open"],
+        ["=1+1 refund", 7, "7", date(2024, 5, 1), time(8, 30), True],
+        [],
+        ["where is my parcel", 2.5, "007", datetime(2024, 5, 2, 9, 15), None, False],
+    ):
+        book.active.append(row)
+    book.active["A3"].data_type = "s"
+    book.save(tmp_path / "pool.xlsx")
+    batch = library.select(tickets_run, tmp_path / "pool.xlsx", count=2, method="random")
+    given, written = sheet_rows(tmp_path / "pool.xlsx"), sheet_rows(batch.save(tmp_path / "batch.xlsx"))
+    assert [row[:6] for row in written[1:]] == [given[2::2][row] for row in batch.rows]
+    frame = pd.read_parquet(batch.save(tmp_path / "batch.parquet")).sort_values("count")
+    assert frame["count"].tolist() == [2.5, 7] and frame["day"].dt.hour.tolist() == [9, 0]
+    assert {row["count"] for row in rows_of(batch.save(tmp_path / "batch.csv"))} == {"7", "2.5"}
+
+
+def test_a_csv_files_numbers_are_numbers_in_a_workbook_alone(tmp_path):
+    columns = {"price": [f"{n}.50" for n in range(60)], "zip": ["0123", "4567", "4567"] * 20}
+    train = write_csv(tmp_path / "train.csv", **columns, label=["a"] * 30 + ["b"] * 30)
+    sensitune("try", train, "--category", "zip", "--jobs", 1, "--out", tmp_path / "run")
+    source = write_csv(tmp_path / "pool.csv", price=["70.10"], zip=["4567"])
+    batch = library.select(tmp_path / "run", source, count=1, method="random")
+    assert sheet_rows(batch.save(tmp_path / "batch.xlsx"))[1][:2] == [(70.1, "n"), ("4567", "s")]
+    assert rows_of(batch.save(tmp_path / "batch.csv"))[0]["price"] == "70.10"
 
 
 @pytest.mark.parametrize("form", ["json", "min", "csv", "spreadsheet"])

@@ -12,6 +12,7 @@ from sensitune.api.rows_to_label import RowsToLabel, check_request
 from sensitune.core.errors import InputError
 from sensitune.core.summary import Finding
 from sensitune.data.corpus import ReadOptions
+from sensitune.data.export import Columns, write_new_file
 from sensitune.data.new_labels import document_keys
 from sensitune.data.table import SELECTED_BY
 from sensitune.data.wording import counted
@@ -34,6 +35,14 @@ class Selection(RowsToLabel):
     replay: Replay | None
     # The warnings about the pool's file.
     findings: list[Finding]
+    _numbers: Columns
+
+    def save(self, path: str | Path) -> Path:
+        """Write a new .csv, .xlsx, .jsonl or .parquet file, or Label Studio's tasks as .json."""
+        # Other formats keep the pool's own spelling, but a sheet cannot sort or add up digits that are text.
+        is_sheet = Path(path).suffix.lower() == ".xlsx"
+        write_new_file(self.columns | self._numbers if is_sheet else self.columns, Path(path))
+        return Path(path)
 
 
 def select(
@@ -91,7 +100,9 @@ def select(
     batch = draw_batch(batches, data, chooser if verdict.chooses else None, int(count), share, seed)
     message = " ".join(filter(None, _sentences(batch, verdict, count, share, by_time)))
     used = "model" if verdict.chooses else "random"
-    selection = Selection(batch.columns, batch.positions, message, used, verdict.replay, findings)
+    selection = Selection(
+        batch.columns, batch.positions, message, used, verdict.replay, findings, batch.numbers
+    )
     if out is not None:
         selection.save(out)
     keys = document_keys(batch.inputs, data.train.layout)

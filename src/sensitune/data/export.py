@@ -5,6 +5,7 @@ import io
 import json
 import os
 from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,12 @@ _TARGET_NAMES = {
 }
 # Excel's limits. It keeps 15 digits of a number.
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS, _LARGEST_NUMBER = 1_048_576, 16_384, 32_767, 1e15
+_SHEET_FORMATS = {
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    date: "yyyy-mm-dd",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm:ss",
+}
 Columns = dict[str, list[Any]]
 
 
@@ -156,7 +163,7 @@ def _write_label_studio(columns: Columns, path: Path) -> None:
 
 
 def _write_workbook(columns: Columns, path: Path) -> None:
-    """Write numbers as numbers, and all else in cells of the format "Text", which are never formulas."""
+    """Write numbers and dates as such, and all else in cells of the format "Text", never as formulas."""
     from xlsxwriter import Workbook
 
     if len(columns) > _SHEET_COLUMNS or any(len(cells) >= _SHEET_ROWS for cells in columns.values()):
@@ -164,6 +171,7 @@ def _write_workbook(columns: Columns, path: Path) -> None:
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
         sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
+        styles = {kind: book.add_format({"num_format": code}) for kind, code in _SHEET_FORMATS.items()}
         sheet.freeze_panes(1, 0)
         for column, (name, cells) in enumerate(columns.items()):
             texts = [encodable(_flat(cell)) for cell in (name, *cells)]
@@ -174,18 +182,27 @@ def _write_workbook(columns: Columns, path: Path) -> None:
                 )
             sheet.set_column(column, column, min(longest + 2, 80))
             for row, (cell, text) in enumerate(zip((name, *cells), texts, strict=True)):
-                if (
-                    isinstance(cell, int | float)
-                    and not isinstance(cell, bool)
-                    and abs(cell) < _LARGEST_NUMBER
-                ):
+                if isinstance(cell, bool):
+                    sheet.write_boolean(row, column, cell)
+                elif isinstance(cell, int | float) and abs(cell) < _LARGEST_NUMBER:
                     sheet.write_number(row, column, cell)
+                elif kind := _kind_of_time(cell):
+                    sheet.write_datetime(row, column, cell, styles[kind])
                 elif text.startswith("<r>") and text.endswith("</r>"):
                     # XlsxWriter would take it for its own markup, and not escape it.
                     sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:], as_text)
                 elif text:
                     sheet.write_string(row, column, text, as_text)
     path.write_bytes(content.getvalue())
+
+
+def _kind_of_time(cell: Any) -> type | None:
+    """Return the cell's key in `_SHEET_FORMATS`. Excel has no zones, microseconds or early dates."""
+    if getattr(cell, "tzinfo", None) or getattr(cell, "microsecond", 0) % 1000:
+        return None
+    if isinstance(cell, date) and (cell.year, cell.month) < (1900, 3):
+        return None
+    return next((kind for kind in _SHEET_FORMATS if isinstance(cell, kind)), None)
 
 
 def _write_csv(columns: Columns, path: Path) -> None:
@@ -202,6 +219,9 @@ def _write_parquet(columns: Columns, path: Path) -> None:
     from pyarrow import parquet
 
     def array(cells: list[Any]) -> Any:
+        # Among dates, Arrow would drop the hours of a date and time.
+        if {date, datetime} <= set(map(type, cells)):
+            cells = [datetime.combine(cell, time()) if type(cell) is date else cell for cell in cells]
         try:
             return pa.array(cells)
         except pa.ArrowException, OverflowError:

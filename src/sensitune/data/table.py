@@ -64,6 +64,14 @@ class ArrowCells(Sequence[str]):
         return np.concatenate([chunk.cast(pa.float64()).to_numpy(zero_copy_only=False) for chunk in chunks])
 
 
+class SheetCells(list[str]):
+    """A workbook's column as text. `values` has the same cells with their numbers and dates as such."""
+
+    def __init__(self, texts: Iterable[str], values: list[Any]) -> None:
+        super().__init__(texts)
+        self.values = values
+
+
 def folded(name: str) -> str:
     """Normalise a column's name: letter case, spaces, hyphens and underscores do not count."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())

@@ -12,7 +12,7 @@ from sensitune.data.columns.cells import first_seen_codes, objects, strings
 from sensitune.data.corpus import Corpus, Inputs, Layout, is_frame, join_inputs, take_inputs
 from sensitune.data.near_copies import CopyIndex, Signatures, signatures
 from sensitune.data.streaming import Batch
-from sensitune.data.table import Table
+from sensitune.data.table import SheetCells, Table
 from sensitune.data.units import repeats_by_chance, row_keys
 
 # Copies are looked for once a list has grown to this many times its size, and by so many rows.
@@ -129,8 +129,18 @@ class BestRows:
         return rows if len(rows) else None
 
 
+def _sheet_value(cell: Any) -> Any:
+    """A sheet has no gaps and no whole numbers, only empty texts and floats."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return int(cell)
+    return None if cell == "" else cell
+
+
 def _records(table: Table, rows: Rows, first: int) -> Array:
     # A matrix has no cells to show, so its rows are named by their numbers.
     columns = table.take(rows.tolist()).columns if table.matrix is None else {}
+    for name in columns:
+        if isinstance(cells := table.columns[name], SheetCells):
+            columns[name] = [_sheet_value(cells.values[row]) for row in rows]
     columns = columns or {"row": (first + rows + 1).tolist()}
     return objects([dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)])

@@ -1,13 +1,16 @@
 """Draws a batch to label from a pool: chosen rows for training, and random ones for testing."""
 
+import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from sensitune.core.errors import InputError
 from sensitune.core.types import Array, Params, Rows
-from sensitune.data.corpus import Inputs, join_inputs, take_inputs
+from sensitune.data.corpus import Inputs, is_frame, join_inputs, take_inputs
 from sensitune.data.export import Columns
 from sensitune.data.streaming import Batch
 from sensitune.data.table import SELECTED_BY, folded
@@ -20,6 +23,7 @@ from sensitune.tasks.data_split import DataSplit
 _SEED_STREAM = 11
 # Small enough to do nothing but break ties of uncertainty.
 _TIE_BREAK = 1e-9
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?(e[-+]?[0-9]{1,2})?")
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class DrawnBatch:
     is_test: Array
     columns: Columns
     inputs: Inputs
+    # The columns that the model reads as numbers, with numbers in place of a text file's digits.
+    numbers: Columns
     # The pool's rows, and how many of them were passed over for having a label.
     pool_size: int
     labelled: int
@@ -147,4 +153,15 @@ def _interleaved(
     columns = {name: [record.get(name) for record in records] for name in names}
     positions = np.concatenate([part.positions for part in parts])[order]
     inputs = take_inputs(join_inputs([part.inputs for part in parts]), order)
-    return DrawnBatch(positions, is_test, columns | marks, inputs, size, labelled)
+    numbers = {
+        name: list(map(_as_number, columns[name], inputs[name].tolist(), strict=True))
+        for name in names
+        if layout.columns.get(name) == "number" and is_frame(inputs)
+    }
+    return DrawnBatch(positions, is_test, columns | marks, inputs, numbers, size, labelled)
+
+
+def _as_number(cell: Any, read: Any) -> Any:
+    """Return the number that a cell spells plainly, if the model `read` the same, and otherwise the cell."""
+    is_plain = isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell)
+    return float(cell) if is_plain and math.isclose(float(cell), read, rel_tol=1e-6) else cell

@@ -12,7 +12,7 @@ from sensitune.data import limits
 from sensitune.data.columns.cells import cell_text
 from sensitune.data.formats.grid import grid_tables
 from sensitune.data.source import BLOCK_BYTES
-from sensitune.data.table import Request, Table, folded
+from sensitune.data.table import Request, SheetCells, Table, folded
 from sensitune.data.wording import listed, quoted
 
 # A cell with content, as opposed to one that only has a style.
@@ -36,20 +36,26 @@ def read_workbook(data: bytes, name: str, request: Request) -> Iterator[Table]:
             titles = [_named([sheet.name for sheet in sheets], wanted, name, request)]
         grids = {title: workbook.get_sheet_by_name(title, load_merged_cells=merges) for title in titles}
         title = _with_the_data(grids, name)
-        rows = _rows(grids[title], grids[title].merged_cell_ranges if merges else None)
+        values = _rows(grids[title], grids[title].merged_cell_ranges if merges else None)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise InputError(f"{name} cannot be read as a workbook ({error}). {_REMEDY}") from None
     first = (grids[title].start or (0, 0))[0] + 1
-    piece = rows, range(first, first + len(rows))
+    piece = [list(map(cell_text, row)) for row in values], range(first, first + len(values))
     for table in grid_tables(iter([piece]), Table(name, {}, [], "row"), request):
         if len(sheets) > 1:
             table.note("sheet", f"{name}: read the sheet {quoted(title)}.", "Choose another with --sheet.")
+        if request.predicting:
+            # `select` hands these cells back to the user.
+            for column, (header, texts) in enumerate(table.columns.items()):
+                table.columns[header] = SheetCells(
+                    texts, [values[row - first][column] for row in table.places]
+                )
         yield table
 
 
-def _rows(grid: Any, merged: Any) -> list[list[str]]:
-    """Return the cells as text. A cell that is merged down several rows is repeated in each."""
-    rows = [list(map(cell_text, row)) for row in grid.to_python(skip_empty_area=True)]
+def _rows(grid: Any, merged: Any) -> list[list[Any]]:
+    """Return the cells. A cell that is merged down several rows is repeated in each."""
+    rows: list[list[Any]] = grid.to_python(skip_empty_area=True)
     top, left = grid.start or (0, 0)
     for (first, column), (last, last_column) in merged or ():
         if column == last_column and 0 <= first - top < len(rows) and 0 <= column - left < len(rows[0]):
