@@ -37,7 +37,7 @@ FIRST_LABELS = {
 }
 ROUNDS, MOST_ROWS, MOST_INDEPENDENT, PRECISION = 3, 10_000, 4_000, 0.9
 # The pool, and the rows that are kept for a random batch after the rounds, as multiples of the first labels.
-POOL, FRESH = 4, 2
+POOL, FRESH = 4, 2.5
 HELD = ["test score", "round's forecast", "next forecast", "precision"]
 ERRORS = ["test error", "cross-validated error", "next forecast's error", "uncorrected"]
 
@@ -77,7 +77,7 @@ def one_draw(study: Study, learner: Learner, size: int, seed: int, analysis: str
     corpus = replace(gold.corpus, ids=np.arange(len(gold.corpus)))
     # One row of each set of copies, so that the independent rows are new documents.
     order = np.random.default_rng(seed).permutation(np.unique(gold.truth.units, return_index=True)[1])
-    first, pool, fresh, independent = np.split(order, size * np.cumsum([1, POOL, FRESH]))
+    first, pool, fresh, independent = np.split(order, (size * np.cumsum([1, POOL, FRESH])).astype(int))
     independent = independent[:MOST_INDEPENDENT]
     with tempfile.TemporaryDirectory() as folder:
         _, *rounds = labelling_project(corpus, first, pool, Path(folder), seed, analysis)
@@ -102,8 +102,9 @@ def one_draw(study: Study, learner: Learner, size: int, seed: int, analysis: str
         answers = learner.fit(rows, run.require_final()["params"], None).predict(independent)
         return plain_score(gold.truth.take(independent), gold.scorable(answers, independent), scoring)
 
-    trained, curve = run.data.train.ids.astype(int), run.evaluation(run.chosen).curve
-    gain = score(np.r_[trained, fresh[: len(trained)]]) - score(trained)
+    assert run.data.test is not None
+    owned, curve = np.r_[run.data.train.ids, run.data.test.ids].astype(int), run.evaluation(run.chosen).curve
+    gain = score(np.r_[owned, fresh[: len(owned)]]) - score(owned)
     as_if_random = replace(curve.measure(lambda _: None), chosen=0)
     doubling, uncorrected = (
         drawn["forecast"][0]["gain"]

@@ -121,6 +121,17 @@ def test_the_outcome_is_of_both_models_on_the_earlier_test_set(first, second):
     assert "80 training documents (all chosen by the model) and 20 test documents" in second[1]
 
 
+def test_a_held_out_test_set_stays_among_the_labels_owned_and_a_given_one_does_not(first, second, tmp_path):
+    assert api.load(second[0]).summary["dataset"]["today"]["size"] == FIRST + 100
+    assert f"Doubling to {2 * (FIRST + 100)} documents" in second[1]
+    later = write_csv(tmp_path / "later.csv", text=TEXTS[-20:], label=LABELS[-20:])
+    third = api.analyse(later, after=second[0], **TRY)
+    assert third.snapshot().labels_owned == len(data_of(third).train) + 80
+    given = api.analyse(first[0].parent / "train.csv", test=later, **TRY)
+    after = api.analyse(write(tmp_path / "batch.csv", first[2]), after=given, **TRY)
+    assert after.snapshot().labels_owned == len(data_of(after).train)
+
+
 def test_settings_carry_over_unless_given_anew(first, second, tmp_path):
     old, new = (api.load(run).summary["settings"] for run in (first[0], second[0]))
     assert old.pop("name") == "first" and new == old
@@ -284,13 +295,13 @@ def test_an_exported_training_set_keeps_its_chosen_rows_unscored(first, second, 
 
 
 def test_random_labels_are_forecast_to_bring_less_than_more_of_the_mix(second):
-    """With a quarter chosen, at three random rows each, 240 more count as 160 more of the mix."""
+    """With a fifth chosen, at three random rows each, 280 more count as 200 more of the mix."""
     run = Snapshot.open(second[0])
     fits, scoring = run.evaluation(run.chosen).curve, stored_scoring(run, {}).curve
     curve = fits.measure(lambda fit: None)
-    after_choosing = summarise_curve(fits.truth, curve, scoring, Questions(add=240))["next"]
-    of_the_mix = summarise_curve(fits.truth, replace(curve, chosen=0), scoring, Questions(add=160))["next"]
-    assert after_choosing["size"] == 560 and after_choosing["gain"]["value"] > 0
+    after_choosing = summarise_curve(fits.truth, curve, scoring, Questions(add=280))["next"]
+    of_the_mix = summarise_curve(fits.truth, replace(curve, chosen=0), scoring, Questions(add=200))["next"]
+    assert after_choosing["size"] == 680 and after_choosing["gain"]["value"] > 0
     assert after_choosing["gain"]["value"] == pytest.approx(of_the_mix["gain"]["value"])
     assert after_choosing["gain"]["high"] > of_the_mix["gain"]["high"]
 

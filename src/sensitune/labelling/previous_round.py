@@ -32,6 +32,7 @@ def previous_record(study: Study, previous: PreviousRun, progress: Progress | No
         "labels": list(run.data.all_labels),
         "gain": _forecast_gain(study, run, progress),
         "rotated": bool(curve and curve["rotated_key"]),
+        "owns_test_set": run.owns_test_set,
         "rounds": [*(earlier["rounds"] if earlier else ()), round_record(run, scores, study.scoring)],
     }
 
@@ -43,7 +44,7 @@ def _forecast_gain(study: Study, run: Snapshot, progress: Progress | None) -> Es
         return None
     chosen = min(max(int(now.is_chosen.sum() - then.is_chosen.sum()), 0), added)
     # The run forecasts from all its labels, and its model lacks the held-out ones. Both grow by one factor.
-    labels = round(added * len(then.source) / len(then.train)) if then.holdout else added
+    labels = round(added * run.labels_owned / len(then.train))
     # The round stands without a forecast, which a metric of the user's or a missing encoder prevents.
     with suppress(SensituneError):
         earlier = stored_scoring(run, {})

@@ -130,6 +130,8 @@ class PreviousRecord(TypedDict):
     # The change that it forecast for the new labels, and whether its curve was scored on every row.
     gain: Estimate | None
     rotated: bool
+    # Whether its test set was among the labels that the user owns, as this round's then is.
+    owns_test_set: bool
     # The first round first, and that run last.
     rounds: list[RoundRecord]
 

@@ -111,6 +111,20 @@ class Snapshot:
             corpus_from_state(stored["train"]), test, Fold(*holdout) if holdout else None, left_out
         )
 
+    @property
+    def owns_test_set(self) -> bool:
+        """Whether the test set was held out of the user's labels, by this run or in an earlier round."""
+        previous = self.manifest.get("previous")
+        return self.data.holdout is not None or bool(previous and previous["owns_test_set"])
+
+    @property
+    def labels_owned(self) -> int:
+        """The labels that a forecast starts from. A test set that the user gave is not among them."""
+        data = self.data
+        if data.holdout:
+            return len(data.source)
+        return len(data.train) + self.owns_test_set * len(data.test_rows)
+
     @cached_property
     def out_of_fold(self) -> OutOfFold | None:
         folds = self.manifest["folds"]
@@ -159,7 +173,6 @@ class Snapshot:
                 fits = {size: self._as_of_source(fit) for size, fit in fits.items()}
             sizes = {size: subset_size(size, steps[0], record["ordering"]) for size in fits}
             experiments[record["number"]] = Experiment(fits, sizes, list(parts).index(rows[0]))
-        owned, capacity = len(data.source if data.holdout else data.train), capacity_of(family, data.train)
         return CurveFits(
             steps,
             curve["ladder"],
@@ -167,8 +180,8 @@ class Snapshot:
             train,
             scored,
             list(parts.values()),
-            owned,
-            capacity,
+            self.labels_owned,
+            capacity_of(family, data.train),
             int(data.is_chosen.sum()),
         )
 
