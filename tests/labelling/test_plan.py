@@ -94,6 +94,21 @@ def test_run_with_a_budget_equals_plan_and_survives_report(rising, tmp_path):
     assert sorted((tmp_path / "run/fits").iterdir()) == stored
 
 
+def test_a_round_is_given_the_forecast_of_the_runs_own_summary(rising):
+    result = library.load(rising)
+    forecast, doubled = (
+        labelling_forecast(result.snapshot(), 600, selected_share=0),
+        result.summary["dataset"]["next"],
+    )
+    assert all(forecast[part] == pytest.approx(doubled[part]) for part in ("score", "gain"))
+
+
+def test_a_budget_without_a_forecast_is_told_why_there_is_no_plan(rising, tmp_path):
+    options = ["--out", tmp_path / "run", *QUICK, *PRICED, "--time-budget", 1e-9, "--jobs", 1]
+    said = " ".join(sensitune("run", rising.parent / "t.csv", *options).out.split())
+    assert "no forecast, which a plan needs: it has no learning curve" in said
+
+
 def test_what_cannot_be_planned_is_refused(rising, tickets_run, tmp_path):
     for arguments, cause in [
         (["plan", tickets_run], "has no forecast"),

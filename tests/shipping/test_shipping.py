@@ -55,7 +55,7 @@ def test_predict_adds_probabilities_and_keeps_its_labels(run, tmp_path):
 
 
 def test_a_finalized_model_is_a_scikit_learn_estimator_of_all_the_labels(run, tmp_path):
-    assert "300 test rows" in sensitune("finalize", run, "--out", tmp_path / "model").err
+    assert "300 test rows" in sensitune("finalize", run, "--out", tmp_path / "model", "--jobs", 1).err
     assert attempt("finalize", run, "--out", tmp_path / "model").code == 2
     stored = b"".join(file.read_bytes() for file in (tmp_path / "model").iterdir())
     assert not any(word.encode() in stored for word in ("overcharged", "doorstep", "please"))

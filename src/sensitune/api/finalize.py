@@ -20,6 +20,7 @@ def finalize(
     *,
     model: Any = None,
     trust: bool = False,
+    jobs: int | None = None,
     progress: bool = False,
 ) -> Path:
     """Train a run's winner on its training and test labels together, and write it to the new folder `out`.
@@ -27,6 +28,7 @@ def finalize(
     Args:
         model: Your own model, untrained. It is needed for an extractor, or if the run kept no model.
         trust: Unpickle your own estimator from the run folder, which runs its code.
+        jobs: How many fits run at once. By default, one for each usable core.
     """
     from sensitune.report.progress import ProgressBar
 
@@ -35,7 +37,7 @@ def finalize(
         raise InputError(f"{folder} exists, and was left alone. Choose a new name, or remove it.")
     with ProgressBar() if progress else nullcontext() as bar:
         described, state, rows = train_on_all(
-            result.snapshot(), model, trust=trust or result.trusted, progress=bar
+            result.snapshot(), model, trust=trust or result.trusted, jobs=jobs, progress=bar
         )
     about = {
         "trained_on": rows,

@@ -1,10 +1,11 @@
 """The result of an analysis, and loading one from a run folder."""
 
+import copy
 import json
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from sensitune.api.publishing import publish_report, publish_run
 from sensitune.core.errors import InputError, SensituneError
@@ -128,6 +129,13 @@ class Result:
                 "This result has only a report, without its data and fits. Give a whole run folder."
             )
         return run
+
+    def with_summary(self, summary: Summary) -> Self:
+        """Return a result of the same run and model that gives other answers."""
+        result = copy.copy(self)
+        # A copy drops the temporary folder that holds the fits, as a pickle does.
+        result.summary, result._scratch = summary, self._scratch
+        return result
 
     @cached_property
     def saved_model(self) -> SavedModel:

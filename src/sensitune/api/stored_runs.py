@@ -1,6 +1,5 @@
 """Recomputes, plans from and compares finished runs."""
 
-import copy
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -61,9 +60,7 @@ def plan(
         planned = partial(_summary, changes=changes, plans=True, jobs=jobs, progress=bar)
         if not isinstance(run, Result):
             return _republish(run, out, planned)
-        result = copy.copy(run)
-        # A copy drops the temporary folder that holds the fits, as a pickle does.
-        vars(result).update(vars(run), summary=planned(run.snapshot()))
+        result = run.with_summary(planned(run.snapshot()))
     if out is not None:
         result.save(out)
     return result
@@ -81,15 +78,12 @@ def _summary(
     scoring, fits = stored_scoring(run, changes), run.manifest["fits"]
     summary = summarise(run, scoring)
     summary["fits"] = {**fits, "run": 0, "reused": fits["run"] + fits["reused"] - fits["failed"]}
-    if plans and not ("dataset" in summary and summary["dataset"]["band"]):
-        raise InputError(
-            f"{run.folder} has no forecast, which a plan needs. Make one with `sensitune run` and the same "
-            "--out, which reuses the fits that are there."
-        )
     if plans or scoring.questions.budget:
         from sensitune.labelling.plan import add_plan
 
         add_plan(summary, run, scoring, jobs=jobs, progress=progress)
+    if plans and "plan" not in summary:
+        raise InputError("{message} {remedy}".format_map(summary["findings"][-1]))
     return summary
 
 

@@ -120,6 +120,7 @@ def finalize(
     out: Annotated[Path, typer.Option(metavar="MODEL", help="A new folder for the model.")],
     model: o.Model = None,
     trust: Trust = False,
+    jobs: o.Jobs = None,
 ) -> None:
     """Train a run's winner on all its labels, test set included, and write it as a folder to ship."""
     import json
@@ -131,7 +132,7 @@ def finalize(
     from sensitune.report.wording import NumberFormat, metric_name
     from sensitune.storage.model_io import DESCRIPTION_FILE
 
-    folder = write_model(run, out, model=model, trust=trust, progress=True)
+    folder = write_model(run, out, model=model, trust=trust, jobs=jobs, progress=True)
     about = json.loads((folder / DESCRIPTION_FILE).read_bytes())
     measured, size = about["measured"], sum(file.stat().st_size for file in folder.iterdir())
     score = NumberFormat.for_score(measured["score"]).estimate(measured["score"])

@@ -5,7 +5,7 @@ labels, and the learning curve's forecast turns random labels into a gain.
 """
 
 from statistics import NormalDist
-from typing import Literal
+from typing import Literal, TypeGuard
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from sensitune.stats.intervals import enclosing, normal_scores
 from sensitune.stats.metrics.base import MetricScale
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.scoring import stored_scoring
-from sensitune.study.summary import summarise
+from sensitune.study.summary import summarise_learning_curve
 
 # The replay adds so many times as many random labels as chosen ones, to show the random curve's slope.
 MULTIPLES = (1, 3)
@@ -84,6 +84,10 @@ def _log_likelihood(replay: Replay, worths: Array, confidence: float) -> Array:
     return -(((gains[-1] - slope * shape(worths)) / max(error, 1e-12)) ** 2) / 2
 
 
+def has_forecast(curve: CurveSummary | None) -> TypeGuard[CurveSummary]:
+    return bool(curve and curve["band"])
+
+
 class LabelsForecast:
     """Reads a learning curve's forecast at any number of further labels, each worth some random ones."""
 
@@ -142,8 +146,8 @@ def labelling_forecast(
 ) -> Forecast | None:
     """Return what a run expects of so many more labels, or None if it has no forecast that far."""
     scoring = stored_scoring(run, {})
-    curve, confidence = summarise(run, scoring).get("dataset"), scoring.curve.confidence
-    if not curve or not curve["band"]:
+    curve, confidence = summarise_learning_curve(run, scoring), scoring.curve.confidence
+    if not has_forecast(curve):
         return None
     forecast, worths = LabelsForecast(curve, scoring.metric.scale, confidence), np.ones(1)
     if labels > forecast.most_labels:

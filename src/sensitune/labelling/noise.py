@@ -7,7 +7,7 @@ import numpy as np
 from sensitune.core.summary import Estimate
 from sensitune.core.types import Array, Rows
 from sensitune.data.corpus import Corpus
-from sensitune.labelling.refit import Refitter, stored_study
+from sensitune.labelling.refit import Refitter
 from sensitune.labelling.suspects import Suspects
 from sensitune.models.family import Progress
 from sensitune.stats.inputs import Scoring
@@ -15,6 +15,7 @@ from sensitune.stats.intervals import scaled
 from sensitune.stats.scores import paired_differences
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.splits import unchosen_folds
+from sensitune.study.stored_study import stored_study
 from sensitune.tasks.base import Task
 
 FOLDS = 5
@@ -38,7 +39,7 @@ def gain_of_one_correction(
 
     The model is cross-validated with and without added mistakes, and scored on the labels as they are.
     """
-    study, data = stored_study(run, jobs), run.data
+    study, data = stored_study(run, jobs=jobs), run.data
     random, gold = np.random.default_rng([study.config.seed, _SEED_STREAM]), data.train_gold
     noisy = _with_mistakes(data.task, data.train, judged, suspects, random)
     changed = sum(

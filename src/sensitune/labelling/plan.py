@@ -7,9 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from sensitune.core.estimates import as_array
-from sensitune.core.summary import Action, ActionKind, CurveSummary, Estimate, Summary, TargetChance
+from sensitune.core.summary import Action, ActionKind, CurveSummary, Estimate, Finding, Summary, TargetChance
 from sensitune.core.types import Array
-from sensitune.labelling.gains import MULTIPLES, LabelsForecast, central, outcomes, worth_of_choosing
+from sensitune.data.wording import warning
+from sensitune.labelling.gains import (
+    MULTIPLES,
+    LabelsForecast,
+    central,
+    has_forecast,
+    outcomes,
+    worth_of_choosing,
+)
 from sensitune.labelling.noise import gain_of_one_correction
 from sensitune.labelling.refit import can_refit
 from sensitune.labelling.replay import ChoosingDecision, judge_choosing
@@ -43,9 +51,10 @@ def add_plan(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> None:
-    """Add `actions` and `plan` to a summary that has a forecast. The run folder keeps the fits."""
+    """Add `actions` and `plan`, or else the finding "no_plan". The run folder keeps the fits."""
     curve = summary.get("dataset")
-    if not curve or not curve["band"]:
+    if not has_forecast(curve):
+        summary["findings"].append(_why_no_plan(curve))
         return
     planner = _Planner(summary, curve, run, scoring, jobs, progress)
     levers = [
@@ -70,6 +79,16 @@ def add_plan(
         ],
         "chances": planner.target_chances(),
     }
+
+
+def _why_no_plan(curve: CurveSummary | None) -> Finding:
+    if curve is None:
+        cause = "it has no learning curve"
+        remedy = "Draw one with `sensitune run` and the same --out, which reuses the fits that are there."
+    else:
+        cause = "its learning curve has no scores at both the full size and about half of it"
+        remedy = "Add labels, or choose a model and a metric that work on fewer rows."
+    return warning("no_plan", f"This run has no forecast, which a plan needs: {cause}.", remedy)
 
 
 @dataclass

@@ -16,28 +16,14 @@ from sensitune.models.family import Progress, TrainingData
 from sensitune.models.registry import CUSTOM, family_class
 from sensitune.storage.fit_cache import FitCache, RunWorkspace, digest
 from sensitune.storage.snapshot import Snapshot
-from sensitune.study.config import Config
 from sensitune.study.fit import FitLog, FitSpec, FitWork, Recorder, Trainer
-from sensitune.study.scoring import resolve_scoring
 from sensitune.study.study import FamilyPlan, Study, model_options
 from sensitune.tasks.data_split import Fold
-
-# The options that name the user's code or limit a run's time.
-_LEFT_OUT = ("model", "fit_params", "early_stopping", "fit_timeout")
 
 
 def can_refit(run: Snapshot) -> bool:
     """Return whether the model is built in. A run folder does not hold the recipe of a user's own."""
     return run.chosen["name"] != CUSTOM
-
-
-def stored_study(run: Snapshot, jobs: int | None = None) -> Study:
-    """Return the run's study without the user's code. A metric function gives way to the task's usual one."""
-    stored = {name: value for name, value in run.manifest["config"].items() if name not in _LEFT_OUT}
-    if run.manifest["own_metric"] or ":" in str(stored.get("metric")):
-        stored = {**stored, "metric": None, "dataset": {**stored["dataset"], "target": None}}
-    config = Config.from_layers(stored, {"jobs": jobs})
-    return Study("dataset", config, run.data, resolve_scoring(config, run.data.train_gold.truth))
 
 
 class Refitter:

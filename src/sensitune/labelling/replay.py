@@ -12,7 +12,7 @@ from sensitune.core.summary import Estimate
 from sensitune.core.types import Rows
 from sensitune.data.corpus import Corpus, take_inputs
 from sensitune.labelling.choosing import choose, model_vectors
-from sensitune.labelling.refit import Refitter, can_refit, stored_study
+from sensitune.labelling.refit import Refitter, can_refit
 from sensitune.models.family import Progress
 from sensitune.stats.bootstrap import Bootstrap
 from sensitune.stats.inputs import Scoring
@@ -20,6 +20,7 @@ from sensitune.stats.scores import estimate, paired_differences
 from sensitune.stats.significance import beats_chance
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.splits import Splitter
+from sensitune.study.stored_study import stored_study
 from sensitune.tasks.data_split import Fold
 
 FOLDS = 5
@@ -112,7 +113,7 @@ def replay(
     """
     if not can_refit(run):
         return None
-    study, data = stored_study(run, jobs), run.data
+    study, data = stored_study(run, jobs=jobs), run.data
     random = np.random.default_rng([study.config.seed, _SEED_STREAM])
     rows = _sample(data.train, random, data.task.has_spans)
     if len(rows) < FEWEST_UNITS:

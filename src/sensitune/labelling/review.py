@@ -8,13 +8,14 @@ import numpy as np
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions
 from sensitune.core.types import Rows
-from sensitune.labelling.refit import Refitter, can_refit, stored_study
+from sensitune.labelling.refit import Refitter, can_refit
 from sensitune.labelling.span_suspects import suspect_spans
 from sensitune.labelling.suspects import Suspects, suspect_classes, suspect_label_sets, suspect_numbers
 from sensitune.models.family import Progress
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.probabilities import calibration_trial
 from sensitune.study.splits import Splitter
+from sensitune.study.stored_study import stored_study
 from sensitune.tasks.data_split import Fold
 from sensitune.tasks.evaluation import Gold
 from sensitune.tasks.extraction.gold import SpanGold
@@ -48,7 +49,7 @@ def training_suspects(
                 "Make the run with `sensitune run` or `sensitune try`."
             )
         return stored[0], find_suspects(gold, stored[1], stored[0])
-    study = stored_study(run, jobs)
+    study = stored_study(run, jobs=jobs)
 
     def out_of_fold(kept: Rows, seed: int) -> Any:
         # Not by time, which would leave the oldest rows unjudged.

@@ -9,8 +9,9 @@ from sensitune.core.errors import InputError
 from sensitune.data.table import folded
 from sensitune.storage.snapshot import Snapshot
 from sensitune.study.config import SECTIONS, Config
-from sensitune.study.finalize import training_options
 from sensitune.study.notation import plain
+from sensitune.study.scoring import has_own_metric
+from sensitune.study.stored_study import training_options
 
 # By a setting that changes, the earlier settings that no longer hold.
 _OUTDATES = {
@@ -71,8 +72,7 @@ def _require_same_split(run: Snapshot, anew: Config) -> None:
 
 def _require_own_code_named(run: Snapshot, carried: dict[str, Any]) -> None:
     """Refuse to carry over what would import a module, or what a run folder holds only by its name."""
-    is_own_metric = run.manifest["own_metric"] or ":" in str(carried.get("metric"))
-    for name in carried.keys() & {"model", *["metric"] * is_own_metric}:
+    for name in carried.keys() & {"model", *["metric"] * has_own_metric(run)}:
         raise InputError(
             f"{run.folder} used your own {name}, {carried[name]}, and opening a run runs no code. "
             f"Name it again with --{name}."

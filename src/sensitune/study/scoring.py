@@ -62,8 +62,7 @@ def stored_scoring(run: Snapshot, changes: dict[str, Any]) -> StudyScoring:
     """Return a stored run's scoring with `changes`, such as another metric, and ready its fits for it."""
     stored = run.manifest["config"]
     metric = stored.get("metric")
-    # "module:name" would be imported.
-    if (run.manifest["own_metric"] or ":" in str(metric)) and changes.get("metric") is None:
+    if has_own_metric(run) and changes.get("metric") is None:
         raise InputError(
             f"{run.folder} was scored by your own function, {metric}, and "
             "opening a run runs no code. Name a metric with --metric."
@@ -82,6 +81,11 @@ def stored_scoring(run: Snapshot, changes: dict[str, Any]) -> StudyScoring:
         )
     run.fits.with_scores = scoring.reads_scores
     return scoring
+
+
+def has_own_metric(run: Snapshot) -> bool:
+    """Return whether a run was scored by a function of the user's, given as such or as "module:name"."""
+    return run.manifest["own_metric"] or ":" in str(run.manifest["config"].get("metric"))
 
 
 def chosen_metric(config: Config, task: TaskCoding) -> str | Callable[..., float]:

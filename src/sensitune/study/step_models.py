@@ -29,10 +29,7 @@ def read_model(path: Path) -> ModelFiles:
 def _trained_again(run: Snapshot, number: int, size: int, folder: Path) -> ModelFiles:
     """Repeat the step's fit, after the fits that it started from, so that it has the same digits."""
     # Imported here, so that `predict` on a stored model starts quickly.
-    from sensitune.study.config import Config
-    from sensitune.study.finalize import training_options
-    from sensitune.study.scoring import resolve_scoring
-    from sensitune.study.study import Study
+    from sensitune.study.stored_study import stored_study
 
     curve, final, data = run.chosen["curve"], run.chosen["final"], run.data
     assert curve is not None and final is not None
@@ -41,8 +38,7 @@ def _trained_again(run: Snapshot, number: int, size: int, folder: Path) -> Model
         return ModelFiles.read(run.folder)
     # Experiments with the same full set share the fit of the first.
     experiment = next(one for one in curve["experiments"] if one["keys"][str(size)] == key)
-    config = Config.from_layers(training_options(run, final["params"]))
-    (plan,) = Study("dataset", config, data, resolve_scoring(config, data.train_gold.truth)).plans
+    (plan,) = stored_study(run).plans
     plan.workspace = RunWorkspace(run.fits, None, read_only=True)
     on_test_set, ordering = experiment["held_out"] is None, experiment["ordering"].astype(int)
     learner, fit = (plan.work if on_test_set else plan.rotated_work).learner, None

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from sensitune.core.summary import DataSummary, Finding, SearchSummary, Summary
+from sensitune.core.summary import CurveSummary, DataSummary, Finding, SearchSummary, Summary
 from sensitune.core.version import RUN_FORMAT
 from sensitune.data.wording import warning
 from sensitune.stats.curve import summarise_curve
@@ -14,7 +14,7 @@ from sensitune.study.class_summary import add_classes
 from sensitune.study.condition_summary import summarise_conditions
 from sensitune.study.family_summary import add_families
 from sensitune.study.round_summary import add_previous
-from sensitune.tasks.evaluation import StudyScoring
+from sensitune.tasks.evaluation import Evaluation, StudyScoring
 
 
 def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
@@ -26,31 +26,48 @@ def summarise(run: Snapshot, scoring: StudyScoring) -> Summary:
     if run.chosen["final"] is None:
         return summary
     evaluation = run.evaluation(run.chosen)
-    train, test, out_of_fold = evaluation.train, evaluation.test, evaluation.out_of_fold
-    if test is not None:
+    if (test := evaluation.test) is not None:
         predictions = test.scorable(evaluation.final.validation)
         summary["test"] = score_table(test.truth, predictions, scoring.curve)
         summary["conditions"] = summarise_conditions(run, evaluation, scoring.curve)
         add_classes(summary, test, predictions, scoring.curve, examples=scoring.examples)
-    if out_of_fold is not None:
-        training_score = partial(train.training_score, scoring=scoring.search)
-        trials = [out_of_fold.pool(trial, training_score) for trial in evaluation.trials]
-        search = summarise_search(
-            out_of_fold.truth, trials, scoring.search, evaluation.best, evaluation.history
-        )
+    if search := _search(evaluation, scoring):
         search["best"]["test"] = summary["test"].get(summary["metric"])
         summary["hyperparameters"] = search
         summary["findings"] += _another_winner(search, evaluation.best, summary["metric"])
-    if (curve := evaluation.curve) is not None:
-        training_score = partial(curve.train.training_score, scoring=scoring.curve)
-        measured = curve.measure(training_score, summary.get("hyperparameters"))
-        drawn = summarise_curve(curve.truth, measured, scoring.curve, scoring.questions)
-        summary["dataset"] = {**drawn, "params": evaluation.params}
+    if curve := _curve(evaluation, scoring, search):
+        summary["dataset"] = curve
     data.task.extend_summary(summary, evaluation, scoring)
     add_thresholds(summary, run, evaluation, scoring)
     add_families(summary, run, scoring)
     add_previous(summary, run, scoring)
     return summary
+
+
+def summarise_learning_curve(run: Snapshot, scoring: StudyScoring) -> CurveSummary | None:
+    """Return the part `dataset` of a finished run's summary, without computing the other parts."""
+    evaluation = run.evaluation(run.chosen)
+    # Only a curve that scores the search's own rows must allow for the search's luck.
+    is_rotated = evaluation.curve is not None and len(evaluation.curve.parts) > 1
+    return _curve(evaluation, scoring, _search(evaluation, scoring) if is_rotated else None)
+
+
+def _search(evaluation: Evaluation, scoring: StudyScoring) -> SearchSummary | None:
+    if (out_of_fold := evaluation.out_of_fold) is None:
+        return None
+    training_score = partial(evaluation.train.training_score, scoring=scoring.search)
+    trials = [out_of_fold.pool(trial, training_score) for trial in evaluation.trials]
+    return summarise_search(out_of_fold.truth, trials, scoring.search, evaluation.best, evaluation.history)
+
+
+def _curve(
+    evaluation: Evaluation, scoring: StudyScoring, search: SearchSummary | None
+) -> CurveSummary | None:
+    if (curve := evaluation.curve) is None:
+        return None
+    measured = curve.measure(partial(curve.train.training_score, scoring=scoring.curve), search)
+    drawn = summarise_curve(curve.truth, measured, scoring.curve, scoring.questions)
+    return {**drawn, "params": evaluation.params}
 
 
 def empty_summary(scoring: StudyScoring, task: str, model: str, data: DataSummary) -> Summary:
