@@ -32,8 +32,7 @@ PRINTED = {
     "checks.md": [r"^(info|warning) \w+ "],
     "extraction.md": [r"\{'value': (0\.[5-9]|1\.0)"],
     "from-scikit-learn.md": [r"^\{'\w+': .*\} 0\.[5-9]", r"\(forecast\)"],
-    "labelling.md": [r"chance_wrong", r"split"],
-    "planning.md": [r"^(select|random)_labels 750 300\.0 \{'value': 0\.0"],
+    "labelling.md": [r"chance_wrong", r"split", r"^(select|random)_labels 750 300\.0 \{'value': 0\.0"],
     "python.md": [r"^(more_data_helps|plateau|undecided) \['delivery'\]", r"\{'value': 0\.0", rf"^{SCORE}$"],
     "solvers.md": [r"^[\d.]+ [1-9]\d* True$"],
 }
@@ -141,7 +140,7 @@ def test_links_lead_to_pages_and_headings():
 
 
 def test_every_setting_is_documented():
-    page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
     names = Config().model_dump()
     names |= names.pop("dataset") | names.pop("hyperparameters")
     assert [name for name in names if f"`{name}`" not in page] == []

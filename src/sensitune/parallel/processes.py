@@ -1,4 +1,7 @@
-"""The executor that runs steps in worker processes on this machine."""
+"""The executor that runs steps in worker processes on this machine.
+
+Workers answer fit by fit, which is slower than by the batch, so that a crash loses only one fit.
+"""
 
 import math
 import signal

@@ -168,7 +168,10 @@ class TrainingSubset:
         )
 
     def _split(self) -> tuple[Rows, Rows]:
-        """Return the positions in the subset of the rows to learn from, and of those to stop on."""
+        """Return the positions in the subset of the rows to learn from, and of those to stop on.
+
+        The model is not trained again with the latter: it would take twice as long, for no clear gain.
+        """
         learner = self.learner
         learning, stopping = early_stopping_split(
             learner.task, self.rows, learner.targets, learner.units, learner.times, learner.seed
