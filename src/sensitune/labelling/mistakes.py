@@ -14,6 +14,7 @@ import numpy as np
 from scipy.interpolate import Akima1DInterpolator
 from scipy.optimize import isotonic_regression, minimize
 from scipy.special import expit, gammainc, logit, logsumexp, ndtri
+from threadpoolctl import ThreadpoolController
 
 from sensitune.core.types import Array
 
@@ -114,6 +115,8 @@ def floor_likelihood(ranks: Array, agrees: Array, guess: float = 0.5, exposure: 
     return np.asarray(logsumexp(curves, axis=0))
 
 
+# L-BFGS-B hands its tiny matrices to BLAS's threads, which then mostly wait for each other.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def profile(
     loss: Callable[[Array, float], Any], start: Any, bounds: Any, jac: bool = False
 ) -> tuple[Array, list[Array]]:
