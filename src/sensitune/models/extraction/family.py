@@ -12,7 +12,7 @@ from sensitune.models.linear.family import LinearFamily
 
 
 class ExtractorFamily(LinearFamily):
-    revision = 4
+    revision = 5
 
     def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
         super().__init__(task, train, options)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sensitune.core.types import Array
+from sensitune.models.extraction.kernels import number_as_met
 from sensitune.models.extraction.token_vectors import TokenVectors
 from sensitune.models.extraction.tokens import EDGE, LINE, SPACE, WIDE, Tokens, is_unspaced, tokenize
 
@@ -102,21 +103,12 @@ def encode(texts: Sequence[str]) -> EncodedTexts:
     tokens = tokenize(texts)
     view = TokenView(tokens)
     features = np.empty((len(tokens), FEATURES), np.uint32)
-    seen = np.zeros(1 << TOKEN_BITS, bool)
-    seen[0] = True
     columns = chain(_own_features(view), _context_features(view, texts), _layout_features(view))
     for slot, column in zip(range(FEATURES), columns, strict=True):
-        bucket = (_mixed(column, np.array(slot + 1)) * _MULTIPLIER >> np.uint64(64 - TOKEN_BITS)).astype(
-            np.int32
-        )
-        bucket[column == 0] = 0
-        seen[bucket] = True
-        features[:, slot] = bucket
-    buckets = np.flatnonzero(seen)
-    positions = np.zeros(len(seen), np.uint32)
-    positions[buckets] = np.arange(len(buckets))
-    for block in np.array_split(features, 1 + len(features) // 20_000):
-        block[:] = positions[block]
+        bucket = _mixed(column, np.array(slot + 1)) * _MULTIPLIER >> np.uint64(64 - TOKEN_BITS)
+        features[:, slot] = bucket * (column != 0)
+    positions = np.zeros(1 << TOKEN_BITS, np.uint32)
+    buckets = number_as_met(features.reshape(-1), positions)
     token_hashes = [view.word, view.shape, view.at(view.word, -1), view.at(view.word, 1)]
     token_hashes += [view.at(view.shape, -1), view.at(view.shape, 1), view.before, view.after]
     return EncodedTexts(

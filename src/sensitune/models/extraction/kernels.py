@@ -86,6 +86,23 @@ def span_ceilings(keys: Array, weights: Array) -> Array:
 
 
 @kernel()
+def number_as_met(buckets: Array, positions: Array) -> Array:
+    """Replace each bucket but 0 by its position among the distinct ones, and return those.
+
+    In the order of first use, the weights of common features share a few cache lines, and rare ones are
+    read in sequence. `positions` starts as zeros, and is filled by bucket.
+    """
+    distinct, count = np.zeros(min(len(buckets), len(positions)) + 1, np.int64), 1
+    for entry in range(len(buckets)):
+        bucket = buckets[entry]
+        if bucket and not positions[bucket]:
+            positions[bucket], distinct[count] = count, bucket
+            count += 1
+        buckets[entry] = positions[bucket]
+    return distinct[:count].copy()
+
+
+@kernel()
 def span_rows(
     features: Array,
     own: int,

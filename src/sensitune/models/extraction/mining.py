@@ -37,6 +37,9 @@ _STOPPING_SHARE = 0.03
 # The most negatives that a fit starts from, and the least that a round is allowed to add.
 _MAX_INITIAL_NEGATIVES = _MIN_ADDED = 1000
 _MAX_ROUNDS = 40
+# This quick model mines the first negatives, from another part of the documents in each round.
+_ROUGH_MODEL: Params = {"solver": "L2R_L2LOSS_SVC", "cost": 0.25, "tolerance": 0.05}
+_ROUGH_PARTS = 4
 # Whole-span features may add as much to a margin as they do for this share of the gold spans.
 _REACH_QUANTILE = 0.9
 # Brings log odds near the scale of hinge margins, so that one floor and one threshold serve every solver.
@@ -117,6 +120,15 @@ class FieldTrainingSet:
         """
         return np.concatenate([self.gold, self.examples.echoes]) if self.profile.single else self.gold
 
+    def known(self, working: WorkingSet) -> Array:
+        """Return the spans that cannot be new negatives."""
+        return np.concatenate([working.spans, self.never_negative])
+
+    @property
+    def most_added(self) -> int:
+        """Return how many negatives one round may add."""
+        return max(_MIN_ADDED, len(self.gold))
+
     @cached_property
     def longest(self) -> int:
         """Return the longest span to search for, in tokens.
@@ -180,8 +192,7 @@ def mine(training: FieldTrainingSet, params: Params, start: FieldFit | None) -> 
         small = problem.entries <= training.max_cached_entries
         last = MiningRound(working, bias, solution, problem if small else None)
         scorer = _quantised_scorer(training, working, solution, params["solver"])
-        known = np.concatenate([working.spans, training.never_negative])
-        best, wrong = scan(scorer, training.encoded, training.rows, floor, known)
+        best, wrong = scan(scorer, training.encoded, training.rows, floor, training.known(working))
         settled = len(wrong.spans) <= _STOPPING_SHARE * len(working.spans)
         if settled or round_number == _MAX_ROUNDS:
             break
@@ -193,25 +204,38 @@ def mine(training: FieldTrainingSet, params: Params, start: FieldFit | None) -> 
 def _initial_working_set(training: FieldTrainingSet, start: FieldFit | None, floor: float) -> WorkingSet:
     """Return the gold spans and the first negatives, building on `start` if there is one."""
     if start is None or start.last is None:
-        working, wrong = (
-            WorkingSet.empty(),
-            _other_than(_initial_negatives(training), training.never_negative),
-        )
-    elif start.training is training:
+        return _rough_working_set(training)
+    if start.training is training:
         return start.last.working
-    else:
-        # A few new documents have too few wrong spans to start a round. Were only their gold added, the steps
-        # of a curve would score lower than fresh fits do.
-        added = np.setdiff1d(training.rows, start.training.rows, assume_unique=True)
-        _, found = scan(start.scorer, training.encoded, added, floor, training.never_negative)
-        # A copy, so that its problem is set up anew: the class weights follow the rows.
-        working, wrong = replace(start.last.working), _hardest_negatives(found, training)
+    # A few new documents have too few wrong spans to start a round. Were only their gold added, the steps
+    # of a curve would score lower than fresh fits do.
+    added = np.setdiff1d(training.rows, start.training.rows, assume_unique=True)
+    _, wrong = scan(start.scorer, training.encoded, added, floor, training.never_negative)
+    # A copy, so that its problem is set up anew: the class weights follow the rows.
+    working = replace(start.last.working)
     working = working.extended(training.encoded, _other_than(training.gold, working.spans), gold=True)
-    return working.extended(training.encoded, wrong, gold=False)
+    return working.extended(training.encoded, _hardest_negatives(wrong, training), gold=False)
+
+
+def _rough_working_set(training: FieldTrainingSet) -> WorkingSet:
+    """Mine cheaply for as long as wrong spans abound, when any model and any documents yield enough."""
+    encoded, solution = training.encoded, None
+    working = WorkingSet.empty().extended(encoded, training.gold, gold=True)
+    negatives = _other_than(_initial_negatives(training), training.never_negative)
+    working = working.extended(encoded, negatives, gold=False)
+    for round_number in range(_MAX_ROUNDS):
+        solution = training.problem(working, 1.0).solve(**_ROUGH_MODEL, start=solution)
+        scorer = _quantised_scorer(training, working, solution, _ROUGH_MODEL["solver"])
+        part = training.rows[round_number % _ROUGH_PARTS :: _ROUGH_PARTS]
+        _, wrong = scan(scorer, encoded, part, _MARGIN_FLOORS["l2"], training.known(working))
+        working = working.extended(encoded, _hardest_negatives(wrong, training), gold=False)
+        if len(wrong.spans) < 2 * training.most_added:
+            break
+    return working
 
 
 def _hardest_negatives(wrong: ScoredSpans, training: FieldTrainingSet) -> Array:
-    most = max(_MIN_ADDED, len(training.gold))
+    most = training.most_added
     if len(wrong.spans) <= most:
         return wrong.spans
     return wrong.spans[np.sort(np.argpartition(-wrong.margins, most)[:most])]
