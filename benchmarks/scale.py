@@ -5,15 +5,24 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import synthetic
-from benchmarks.processes import SENSITUNE, measure, median_of, peer, print_header, print_row
+from benchmarks.processes import SENSITUNE, Measured, measure, median_of, peer, print_header, print_row
 
-GROWTH = (10_000, 100_000, 1_000_000)
+GROWTH = (10_000, 100_000)
+FAMILIES = {
+    "text": ("linear", "characters", "embeddings"),
+    "table": ("linear", "boosting"),
+    "extraction": ("linear",),
+}
 PREDICTED = (100_000, 1_000_000)
 
 
+def data(folder: Path, task: str, rows: int) -> Path:
+    path = folder / f"{task} {rows}.jsonl"
+    return path if path.exists() else synthetic.write(path, task, rows)
+
+
 def texts(folder: Path, rows: int) -> Path:
-    path = folder / f"{rows}.jsonl"
-    return path if path.exists() else synthetic.write(path, "text", rows)
+    return data(folder, "text", rows)
 
 
 def start(folder: Path) -> None:
@@ -25,16 +34,18 @@ def start(folder: Path) -> None:
 
 
 def growth(folder: Path) -> None:
-    print_header("texts", "default `run`", "time", "memory")
-    measure(*SENSITUNE, "run", texts(folder, 2_000), "--family", "linear", "--out", folder / "compiling")
-    before = None
-    for rows in GROWTH:
-        run = measure(
-            *SENSITUNE, "run", texts(folder, rows), "--family", "linear", "--out", folder / f"run {rows}"
-        )
-        factors = [run.seconds / before.seconds, run.megabytes / before.megabytes] if before else []
-        print_row(f"{rows:,}", run, *([f"{factor:.1f}x" for factor in factors] or ["", ""]))
-        before = run
+    def run(task: str, family: str, rows: int) -> Measured:
+        with tempfile.TemporaryDirectory() as out:
+            return measure(*SENSITUNE, "run", data(folder, task, rows), "--family", family, "--out", out)
+
+    print_header("data", "family", *(f"{rows:,} rows" for rows in GROWTH), "time", "memory")
+    for task, families in FAMILIES.items():
+        for family in families:
+            # Compiles whatever is not compiled yet.
+            run(task, family, 300)
+            small, large = (run(task, family, rows) for rows in GROWTH)
+            factors = large.seconds / small.seconds, large.megabytes / small.megabytes
+            print_row(task, f"`{family}`", small, large, *(f"{factor:.1f}x" for factor in factors))
 
 
 def predict(folder: Path) -> None:

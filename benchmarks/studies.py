@@ -32,7 +32,9 @@ def main(names: list[str]) -> None:
                     cells += [describe(theirs), f"{ratios[command, module][-1]:.1f}x"]
                 print_row(*cells)
     print()
-    for (command, module), found in ratios.items():
+    for module in ("scikit", "expert"):
+        ratios["both", module] = ratios["tune", module] + ratios["dataset", module]
+    for (command, module), found in filter(lambda item: item[1], ratios.items()):
         print(f"{command} against {module}: {geometric_mean(found):.1f}x in the geometric mean")
 
 

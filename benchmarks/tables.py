@@ -36,6 +36,6 @@ def main(names: list[str], factor: float) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tables", description=__doc__)
     parser.add_argument("tables", nargs="*", default=TABLES)
-    parser.add_argument("--factor", type=float, default=2, help="FLAML's time over ours")
+    parser.add_argument("--factor", type=float, default=3, help="FLAML's time over ours")
     options = parser.parse_args()
     main(options.tables, options.factor)
