@@ -36,9 +36,11 @@ FORECASTS: Plan = [
     ("linear", TEXTS + TABLES, [*FEW, Cell(200), Cell(1000), Cell(2000)], 10),
     ("linear", ["restaurants8k", "wnut17"], [Cell(100), Cell(400, tested=True)], 2),
     ("linear", ["sroie"], [QUARTER], 2),
-    ("boosting", TABLES, FEW, 2),
-    ("characters", ["banking77", "sms_spam", "goemotions"], FEW, 3),
-    ("embeddings", ["sms_spam"], FEW, 3),
+    ("boosting", TABLES, FEW, 5),
+    ("characters", ["banking77"], FEW, 3),
+    ("characters", ["sms_spam", "goemotions"], FEW, 5),
+    ("embeddings", ["sms_spam"], FEW, 6),
+    ("embeddings", ["banking77"], FEW, 4),
     *((family, ["tweet_irony"], FEW, 6) for family in ("characters", "embeddings")),
 ]
 SHORT_POSTS: Plan = [
@@ -82,9 +84,10 @@ def fitted_priors(known: list[Case]) -> dict[tuple[str, str | None], Prior]:
     """
     priors = {}
     for capacity, shipped in PRIORS.items():
-        exponent, drop, spread, slope = shipped
+        exponent, drop, spread, slope, wander = shipped
         grid = [
-            Prior(exponent + up, drop + more, spread, slope and slope * times) for up, more, times in GRID
+            Prior(exponent + up, drop + more, spread, slope and slope * times, wander)
+            for up, more, times in GRID
         ]
         misses, gains = defaultdict(list), defaultdict(list)
         for real, measured in known:

@@ -104,6 +104,31 @@ def test_sizes_at_which_the_model_only_guesses_do_not_flatten_the_forecast():
     assert gain(700, 500, 250, 125) == pytest.approx(gain(700, 500), rel=0.2)
 
 
+def test_a_slope_from_few_rows_is_trusted_less_however_large_the_test_set():
+    def gain(rows, capacity):
+        def sizes(*shares):
+            models = {share: with_accuracy(TRUTH, 0.7 + 0.02 * np.log2(share), LUCK) for share in shares}
+            return [[Measurement(1, round(share * rows), model)] for share, model in models.items()]
+
+        measured = MeasuredCurve(TRUTH, Curve(sizes(1), sizes(0.5, 0.25, 0.125)), Scoring("accuracy"))
+        return Forecaster(measured, PRIORS[capacity]).at(4)["gain"]
+
+    few, many = gain(200, "growing"), gain(4000, "growing")
+    assert few["value"] == pytest.approx(many["value"], rel=0.02)
+    assert few["low"] < many["low"] - 0.005
+    assert few["high"] > many["high"] + 0.01
+    assert gain(200, "fixed") == pytest.approx(gain(4000, "fixed"), abs=0.001)
+
+
+def test_a_model_that_gets_nothing_right_on_few_rows_may_yet_learn():
+    curve = curve_of(lambda share: with_accuracy(TRUTH, 0, LUCK), steps=(80, 76), ladder=(56, 40, 20))
+    summary = summarise_curve(TRUTH, curve, Scoring("accuracy"), Questions())
+    gain, score = (summary["forecast"][1][name] for name in ("gain", "score"))
+    assert summary["verdict"] == "undecided"
+    assert gain["low"] <= gain["value"] < 0.01 < 0.15 < gain["high"]
+    assert score["high"] == pytest.approx(gain["high"], abs=0.01)
+
+
 def test_stratified_subsets_of_small_classes_count_as_larger_random_ones():
     def gain(classes):
         truth = truth_of(np.arange(4000) % classes, classes)

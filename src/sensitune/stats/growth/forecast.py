@@ -43,6 +43,8 @@ class Prior(NamedTuple):
     spread: float
     # The usual slope, as a multiple of the square root of the lead over chance. None if there is no such.
     slope: float | None
+    # How far the slope may have changed by four times the labels, times the root of the training size.
+    wander: float
 
     def log_density(self, midway: float) -> Array:
         """Return Student's t with ten degrees of freedom, whose tails let a curve overrule it."""
@@ -52,9 +54,9 @@ class Prior(NamedTuple):
 
 # `python -m benchmarks.forecast` fits and judges the first two. The third spans them.
 PRIORS: dict[Capacity, Prior] = {
-    "growing": Prior(0.47, 0.45, 0.1, 0.45),
-    "fixed": Prior(0.92, 0.45, 0.2, 0.1),
-    "unknown": Prior(0.55, 0.4, 0.25, None),
+    "growing": Prior(0.47, 0.45, 0.1, 0.45, 1.75),
+    "fixed": Prior(0.92, 0.45, 0.2, 0.1, 0),
+    "unknown": Prior(0.55, 0.4, 0.25, None, 1.75),
 }
 
 
@@ -161,6 +163,13 @@ class Forecaster:
         skewed = scale.sign * random.permutation(normal * np.exp(LUCK_SKEW * normal))
         self._luck = math.sqrt(luck + (resolution(bootstrap, full) / 2) ** 2) * skewed
 
+        # The fewer the rows, the more of the slope is their own luck. It needs a link to have a unit.
+        surprises = random.permutation(normal) / math.sqrt(measured.full.size) * math.isfinite(scale.best)
+        self._wander = prior.wander * surprises
+        # A model that only guesses may be about to start learning, which no slope can show.
+        room = scale.best - full.value if scale.is_share and not measured.learned else 0
+        self._late_start = room * np.maximum(surprises, 0)
+
         # The full set's true score, spread as its interval says. Each resample keeps its rank.
         score = measured.score(measured.full)
         self._ends = np.array([score["low"], score["high"]], dtype=np.float64)
@@ -173,9 +182,11 @@ class Forecaster:
     def futures(self, factor: float) -> Futures:
         """Draw the outcomes at `factor` times the labels owned. A gain is negative when a loss falls."""
         scale, share = self._scale, self._today * factor
+        reach = math.log(factor, MAX_FACTOR)
+        slopes, late_start = np.maximum(self._slopes + reach * self._wander, 0), reach * self._late_start
 
         def along(lines: Array, share: float) -> Array:
-            rises = self._slopes * (1 - share**-self._exponents) / self._exponents
+            rises = slopes * (1 - share**-self._exponents) / self._exponents
             return scale.inverse_link(lines + rises, self._margin)
 
         def luck(growth: float) -> Array:
@@ -184,7 +195,9 @@ class Forecaster:
 
         gains = along(self._lines[1:], share) - along(self._lines[1:], self._today) + luck(factor)
         scores = along(self._levels, share) + luck(share)
-        return Futures(scale.clip(scores), scale.clip_change(self.expected(1), gains))
+        return Futures(
+            scale.clip(scores + late_start), scale.clip_change(self.expected(1), gains + late_start)
+        )
 
     def expected(self, factor: float) -> float:
         """Return the score to expect at `factor` times the labels owned."""
