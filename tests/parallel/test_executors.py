@@ -130,14 +130,16 @@ def test_ctrl_c_stops_a_run_and_no_further_step_starts(make, tmp_path, request):
     # A test run that was started in the background ignores SIGINT.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(partial(signal.signal, signal.SIGINT, before))
-    pid_file = tmp_path / "pid"
+    pid_file, earlier = tmp_path / "pid", set(threading.enumerate())
     threading.Thread(target=lambda: wait_until(pid_file.exists) and _thread.interrupt_main()).start()
     with pytest.raises(KeyboardInterrupt), make() as executor:
         outputs(executor, [[hanging(pid_file), (tmp_path / "ran").touch]])
     pid = int(pid_file.read_text())
     wait_until(lambda: pid == os.getpid() or is_dead(pid))
     pid_file.unlink()
-    wait_until(lambda: "sensitune-worker" not in {thread.name for thread in threading.enumerate()})
+    wait_until(
+        lambda: "sensitune-worker" not in {thread.name for thread in {*threading.enumerate()} - earlier}
+    )
     assert not (tmp_path / "ran").exists()
 
 
@@ -171,7 +173,12 @@ def test_nested_parallel_code_sees_one_core(make):
 
 
 @isolated
-def test_each_work_goes_out_once(make, tmp_path):
+def test_each_work_goes_out_once(make, tmp_path, request):
+    if client := make.keywords["cluster"]:
+        # Every two seconds, Dask's memory manager drops the copies of data that no task is waiting for.
+        client.amm.stop()
+        request.addfinalizer(client.amm.start)
+
     class Work:
         def run(self, step, carried):
             return self.name, None
