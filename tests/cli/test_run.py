@@ -69,7 +69,9 @@ def test_each_steps_model_reproduces_its_stored_predictions(files, solver):
 
 
 @pytest.mark.parametrize("balanced", [False, True])
-def test_a_step_equals_scikit_learn_trained_on_its_exported_rows(files, balanced):
+def test_a_step_equals_scikit_learn_trained_on_its_exported_rows(files, balanced, monkeypatch):
+    # Only the ladder's fits, which are not compared, have so few columns. A dense Hessian takes them seconds.
+    monkeypatch.setattr("sensitune.linear.newton.MAX_EXPLICIT_COLUMNS", 0)
     options = ["--param", "tolerance=1e-6", "--experiments", 1, *["--balance-weights"] * balanced]
     sensitune("dataset", files.train, "--test", files.test, "--out", "a", *options)
     step = Path("a/dataset/experiment_1/step_07")

@@ -135,41 +135,30 @@ def test_a_precomputed_kernel_scores_as_the_linear_one():
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    """The current directory, with a table in it."""
+def table(tmp_path):
+    pd.DataFrame(X).add_prefix("x").assign(label=Y).to_csv(tmp_path / "rows.csv", index=False)
+    return tmp_path / "rows.csv"
+
+
+@pytest.fixture
+def folder(table, tmp_path, monkeypatch):
+    """The current directory, with a table in it. A new directory needs new worker processes."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    pd.DataFrame(X).add_prefix("x").assign(label=Y).to_csv("rows.csv", index=False)
     return tmp_path
 
 
-def test_the_textbook_searches_run_from_the_command_line(folder):
-    command = "tune rows.csv --model sklearn.svm:SVC --folds 2 --jobs 1 --param gamma=1,0.1,0.01,0.001"
-    grid = summary_of(*f"{command} --param kernel=rbf,linear,sigmoid --out grid".split())
+def test_the_textbook_searches_run_from_the_command_line(table, tmp_path):
+    def tune(options, out):
+        common = "--model sklearn.svm:SVC --folds 2 --param gamma=1,0.1,0.01,0.001"
+        return summary_of("tune", table, *common.split(), *options.split(), "--out", tmp_path / out)
+
+    grid = tune("--param kernel=rbf,linear,sigmoid", "grid")
     tried = [candidate["params"] for candidate in grid["hyperparameters"]["candidates"]]
     assert tried == list(ParameterGrid(TEXTBOOK))
     wider = "--param kernel=rbf,linear,sigmoid,poly --param C=1,2,4,8 --param degree=int(1,4)"
-    drawn = summary_of(*f"{command} {wider} --n-iter 100 --out drawn".split())
+    drawn = tune(f"{wider} --n-iter 100", "drawn")
     assert len({str(candidate["params"]) for candidate in drawn["hyperparameters"]["candidates"]}) == 100
-
-
-def test_a_changed_model_is_never_answered_from_stored_fits_and_compare_says_so(folder):
-    def reused(factor, out):
-        (folder / "scaling.py").write_text(
-            "from sklearn.svm import SVC\nprint('loading')\n"
-            f"class Mine(SVC):\n    def fit(self, X, y):\n        return super().fit(X * {factor}, y)\n"
-        )
-        sys.modules.pop("scaling", None)
-        command = f"try rows.csv --model scaling:Mine --param C=2 --folds 2 --jobs 1 --out {out}"
-        return summary_of(*command.split())["fits"]["reused"]
-
-    assert [reused(1, "a"), reused(1, "b"), reused(1, "b")] == [0, 0, 3]
-    assert [run["differs"] for run in sensitune.compare("a", "b")["runs"]] == [{}, {}]
-    assert reused(100, "b") == 0
-    sensitune.analyse("rows.csv", analysis="try", out="c")
-    _, changed, built_in = sensitune.compare("a", "b", "c")["runs"]
-    assert set(changed["differs"]) == {"model", "C", "code and versions"}
-    assert set(built_in["differs"]) == {"model", "cost", "solver"}
 
 
 def test_each_candidate_gets_the_encoding_that_its_stages_need():
@@ -231,6 +220,25 @@ def test_one_job_from_python_fits_in_this_process_with_the_same_result():
     for result in apart:
         assert result.saved_model.predictor.estimator.process_ != os.getpid()
         assert result.summary["hyperparameters"] == inline.summary["hyperparameters"]
+
+
+def test_a_changed_model_is_never_answered_from_stored_fits_and_compare_says_so(folder):
+    def reused(factor, out):
+        (folder / "scaling.py").write_text(
+            "from sklearn.svm import SVC\nprint('loading')\n"
+            f"class Mine(SVC):\n    def fit(self, X, y):\n        return super().fit(X * {factor}, y)\n"
+        )
+        sys.modules.pop("scaling", None)
+        command = f"try rows.csv --model scaling:Mine --param C=2 --folds 2 --jobs 1 --out {out}"
+        return summary_of(*command.split())["fits"]["reused"]
+
+    assert [reused(1, "a"), reused(1, "b"), reused(1, "b")] == [0, 0, 3]
+    assert [run["differs"] for run in sensitune.compare("a", "b")["runs"]] == [{}, {}]
+    assert reused(100, "b") == 0
+    sensitune.analyse("rows.csv", analysis="try", out="c")
+    _, changed, built_in = sensitune.compare("a", "b", "c")["runs"]
+    assert set(changed["differs"]) == {"model", "C", "code and versions"}
+    assert set(built_in["differs"]) == {"model", "cost", "solver"}
 
 
 def test_a_small_call_does_not_wait_for_numba_pandas_the_readers_or_the_report():
