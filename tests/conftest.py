@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from sensitune.models.registry import default_families
+from sensitune.stats.resamples import Resamples
 from sensitune.study import families
 
 
@@ -43,6 +44,13 @@ def cheapest_family_only():
 def every_family(monkeypatch):
     """Restores the default: every family that suits the data is compared."""
     monkeypatch.setattr(families, "default_families", default_families)
+
+
+@pytest.fixture
+def few_resamples(monkeypatch):
+    """For tests that read no interval: scikit-learn's metrics take a millisecond for each resample."""
+    made = Resamples.__init__
+    monkeypatch.setattr(Resamples, "__init__", lambda self, truth, _, seed: made(self, truth, 20, seed))
 
 
 def pytest_make_parametrize_id(val, argname):

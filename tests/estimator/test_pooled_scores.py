@@ -37,10 +37,9 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier, XGBRegressor
 
 import sensitune
-from sensitune.stats.resamples import Resamples
 from tests.estimator.helpers import synthetic_texts
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("few_resamples")]
 
 RANDOM = np.random.default_rng(0)
 ROWS = 150
@@ -185,16 +184,6 @@ def our_score(model, inputs, y, metric, cv=FOLDS, **options):
         model, inputs, y, space={name: [value]}, cv=cv, metric=metric, jobs=1, **options
     )
     return result.summary["hyperparameters"]["candidates"][0]["score"]["value"]
-
-
-@pytest.fixture(autouse=True)
-def few_resamples(monkeypatch):
-    """scikit-learn's functions take a millisecond a call, and the intervals are not what is compared."""
-    made = Resamples.__init__
-    monkeypatch.setattr(
-        "sensitune.stats.resamples.Resamples.__init__",
-        lambda self, truth, _, seed: made(self, truth, 20, seed),
-    )
 
 
 @pytest.mark.parametrize("case", CASES)

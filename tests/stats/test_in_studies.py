@@ -30,7 +30,7 @@ QUICK = {"jobs": 1, "experiments": 1, "steps": 1}
         lambda gold, said: -np.abs(gold - said).mean(),
     ],
 )
-def test_the_smaller_error_wins_however_the_metric_is_given(metric):
+def test_the_smaller_error_wins_however_the_metric_is_given(metric, few_resamples):
     space = {"alpha": [1e6, 1.0, 1e5]}
     result = sensitune.hyperparameter_sensitivity(Ridge(), X, AMOUNTS, space=space, metric=metric, jobs=1)
     assert result.best_params == {"alpha": 1.0}
