@@ -1,7 +1,7 @@
 """The page as a reader meets it, in headless Chromium."""
 
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -29,25 +29,34 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One for all the tests, since opening a window takes as long as drawing a report."""
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page(offline=True)
 
 
 @contextmanager
-def opened(browser, folder, summary, width, **options):
+def opened(page, folder, summary, width, color_scheme="light"):
     """Fails if the page complains, opens a dialog or asks for anything but itself."""
     path = folder / "report.html"
     path.write_text(render_page(summary), encoding="utf-8")
     complaints, requests = [], []
-    with browser.new_context(viewport={"width": width, "height": 800}, offline=True, **options) as context:
-        page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(error))
-        page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: requests.append(request.url))
+    listeners = {
+        "console": lambda message: message.type == "error" and complaints.append(message.text),
+        "pageerror": lambda error: complaints.append(error),
+        "dialog": lambda dialog: (complaints.append(dialog.message), dialog.dismiss()),
+        "request": lambda request: requests.append(request.url),
+    }
+    page.goto("about:blank")
+    page.mouse.move(0, 0)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(media="screen", color_scheme=color_scheme)
+    with ExitStack() as listening:
+        for event, listener in listeners.items():
+            page.on(event, listener)
+            listening.callback(page.remove_listener, event, listener)
         page.goto(path.as_uri(), timeout=120_000)
         yield page
     assert complaints == []
@@ -74,12 +83,12 @@ def assert_charts_are_drawn(page):
         assert chart.locator(".cartesianlayer :is(.point, .js-line, image)").count() > 0
 
 
-def test_a_manager_reads_the_first_screen_and_then_looks_into_any_of_77_classes(browser, tmp_path):
+def test_a_manager_reads_the_first_screen_and_then_looks_into_any_of_77_classes(tab, tmp_path):
     summary = SHAPES["many classes"]()
     warning = {"severity": "warning", "message": "Some of the labels are doubtful. " * 5, "remedy": ""}
     summary["findings"] += [warning | {"code": f"doubt_{n}"} for n in range(9)]
     summary["dataset"]["today"]["score"] = estimate(0.86)
-    with opened(browser, tmp_path, summary, DESKTOP) as page:
+    with opened(tab, tmp_path, summary, DESKTOP) as page:
         first = page.locator("#recommendation")
         assert first.evaluate("part => part.getBoundingClientRect().bottom") <= 800
         for expected in (
@@ -137,10 +146,10 @@ def test_a_manager_reads_the_first_screen_and_then_looks_into_any_of_77_classes(
         assert_nothing_is_clipped(page)
 
 
-def test_every_one_of_14_fields_is_within_reach_on_a_dark_phone_and_on_paper(browser, tmp_path):
+def test_every_one_of_14_fields_is_within_reach_on_a_dark_phone_and_on_paper(tab, tmp_path):
     summary = SHAPES["many fields"]()
     first, second, *_, last = summary["fields"]
-    with opened(browser, tmp_path, summary, PHONE, color_scheme="dark") as page:
+    with opened(tab, tmp_path, summary, PHONE, color_scheme="dark") as page:
         assert_charts_are_drawn(page)
         assert sorted(names(page)) == sorted(summary["fields"])
         assert page.locator('[data-figure="fields"] .annotation').count() == 14
@@ -174,11 +183,11 @@ def test_every_one_of_14_fields_is_within_reach_on_a_dark_phone_and_on_paper(bro
 
 
 @pytest.mark.parametrize(("shape", "chart"), [("hostile", "classes"), ("hostile fields", "fields")])
-def test_users_text_stays_text_in_every_part(browser, tmp_path, shape, chart):
+def test_users_text_stays_text_in_every_part(tab, tmp_path, shape, chart):
     shown = [label.replace("\x1b", r"\x1b") for label in HOSTILE]
     summary = SHAPES[shape]()
     summary["dataset"]["classes"][0]["gain"] = estimate(0, 0)
-    with opened(browser, tmp_path, summary, DESKTOP) as page:
+    with opened(tab, tmp_path, summary, DESKTOP) as page:
         assert sorted(page.locator("#labels tr[id] th").all_text_contents()) == sorted(shown)
         page.get_by_role("searchbox").fill(HOSTILE[0])
         assert names(page) == [HOSTILE[0]]
@@ -202,9 +211,9 @@ def test_users_text_stays_text_in_every_part(browser, tmp_path, shape, chart):
         assert page.locator("body :is(b, img)").count() == 0
 
 
-def test_a_link_opens_one_of_very_many_classes_beside_a_random_search_on_a_phone(browser, tmp_path):
+def test_a_link_opens_one_of_very_many_classes_beside_a_random_search_on_a_phone(tab, tmp_path):
     summary = classification([f"class {n}" for n in range(150)], hyperparameters=search(draws(), failed=[4]))
-    with opened(browser, tmp_path, summary, PHONE) as page:
+    with opened(tab, tmp_path, summary, PHONE) as page:
         assert_charts_are_drawn(page)
         page.evaluate("location.hash = 'label-120'")
         expect(panel(page, "class 119").locator(".js-line").first).to_be_attached(timeout=60_000)
