@@ -4,10 +4,17 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from sensitune.models.registry import default_families
 from sensitune.stats.resamples import Resamples
 from sensitune.study import families
+
+# No verdict may depend on chance, or on how busy the machine is.
+settings.register_profile(
+    "steady", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("steady")
 
 
 def pytest_configure():
@@ -17,11 +24,6 @@ def pytest_configure():
     # Idle OpenMP and BLAS threads must sleep, not spin on the core of another of xdist's workers.
     os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
     gc.set_threshold(50_000)
-
-
-def pytest_collection_finish():
-    """Spare the garbage collector the millions of objects that the imports have made."""
-    gc.freeze()
 
 
 @pytest.fixture(scope="session")

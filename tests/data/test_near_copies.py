@@ -134,7 +134,7 @@ def test_rows_of_a_table_are_linked_by_a_repeated_text_but_not_by_a_stock_phrase
     assert units.tolist() == [*np.repeat(np.arange(60), 3), *range(60, 66)]
 
 
-@settings(derandomize=True, max_examples=50, deadline=None)
+@settings(max_examples=50)
 @given(st.lists(st.text(st.characters(exclude_categories=())), max_size=12), st.integers(0, 12))
 def test_batches_change_nothing(texts, cut):
     texts = [f"{text} {DISCLAIMER[: 20 * len(text)]}" for text in texts] + texts

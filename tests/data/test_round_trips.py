@@ -18,7 +18,7 @@ from sensitune.core.spans import Span
 from tests.data import samples
 from tests.data.samples import as_csv, as_json_lines, as_label_studio, as_records, read
 
-seeded = settings(max_examples=15, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=15)
 HEADER = ["text", "label"]
 LETTERS = "abZé日本😀09"
 words = st.text(LETTERS + "\"',;|\\#<&=-", min_size=1, max_size=6)

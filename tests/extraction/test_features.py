@@ -8,7 +8,7 @@ from sensitune.models.extraction.scorer import SPAN_PLACES, place_count, renumbe
 from sensitune.models.extraction.tokens import tokenize
 from tests.extraction.synthetic import invoices, trained
 
-quick = settings(max_examples=25, deadline=None, derandomize=True)
+quick = settings(max_examples=25)
 TEXTS = st.lists(st.text() | st.text("ab1.,9 \n\t中é\u0301\x1c\u00a0"), max_size=5)
 
 

@@ -76,7 +76,7 @@ def test_a_stored_featurizer_keeps_its_rule_for_words_of_one_character():
     assert terms({"keys": block["encoder"]["keys"]}) == 3
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(st.lists(st.text(st.characters(exclude_categories=())), min_size=1, max_size=8))
 def test_any_text_gets_unit_rows_that_do_not_depend_on_its_neighbours(texts):
     keys, ends = ngram_keys(texts)

@@ -30,7 +30,7 @@ def test_numbers_and_ordinary_text_are_untouched(value):
     assert cells(csv_text([["x"], [value], ["=1"]]))[1] == [str(value)]
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(st.lists(st.tuples(st.text('a=-@,"\r\n 1'), st.floats(allow_nan=False))))
 def test_any_row_reads_back_with_at_most_an_apostrophe_more(rows):
     read = cells(csv_text(iter(rows)))

@@ -28,7 +28,7 @@ def described(value):
     return list(map(described, value)) if isinstance(value, list) else repr(value)
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=40)
+@settings(max_examples=40)
 @given(st.dictionaries(keys, values, max_size=3))
 def test_a_state_comes_back_as_it_was(tmp_path_factory, state):
     path = tmp_path_factory.getbasetemp() / "round-trip"
