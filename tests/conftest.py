@@ -1,4 +1,3 @@
-import gc
 import os
 import sys
 from pathlib import Path
@@ -23,7 +22,6 @@ def pytest_configure():
     sys.dont_write_bytecode = False
     # Idle OpenMP and BLAS threads must sleep, not spin on the core of another of xdist's workers.
     os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
-    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
