@@ -110,6 +110,7 @@ def test_steps_are_trained_again_to_the_same_predictions(many_labels, tmp_path):
     assert not list(run.glob("dataset/*/*/model.safetensors"))
     for name in ("experiment_1/step_00", "experiment_1/step_01", "experiment_7/step_00"):
         step = run / "dataset" / name
+        assert set(json.loads((step / "model.json").read_text())["labels"]) == set(many_labels[1])
         command("export", step, tmp_path / "test.csv", "--test")
         lines = command("predict", step, tmp_path / "test.csv").out, (step / "predictions.jsonl").read_text()
         found, stored = ([json.loads(line)["label"] for line in text.splitlines()] for text in lines)

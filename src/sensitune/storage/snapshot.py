@@ -237,7 +237,7 @@ class Snapshot:
         starts = None if data.test is None else line_starts(data.test.ids)
         saved = _ModelSource(self.chosen["key"], data.train_labels, starts)
 
-        def write_model(place: str, key: str, rows: Rows, source: _ModelSource, with_weights: bool) -> None:
+        def write_model(place: str, key: str, rows: Rows, source: _ModelSource, kept: bool) -> None:
             folder, content = inside(stage, place), io.BytesIO()
             np.save(content, rows.astype(np.int32))
             write_file(folder / ROWS_FILE, content.getvalue())
@@ -245,10 +245,13 @@ class Snapshot:
                 tested = data.task.calibrate(self.fits[key].validation, final["calibration"])
                 lines = prediction_lines(source.line_starts, data.task, source.labels, tested)
                 write_file(folder / PREDICTIONS_FILE, lines)
-            if with_weights:
-                standalone = key == final["key"]
+            standalone = key == final["key"]
+            is_stored = kept and (place == "model" or self.chosen["stores_steps"])
+            if is_stored:
                 link_file(fits.path(key, "standalone" if standalone else "compact"), folder / WEIGHTS_FILE)
-                shared = None if standalone else f"fits/{fits.path(source.key, 'shared').name}"
+            if kept:
+                shares = is_stored and not standalone
+                shared = f"fits/{fits.path(source.key, 'shared').name}" if shares else None
                 write_file(folder / DESCRIPTION_FILE, self.model_description(source.labels, shared))
 
         write_model("model", final["key"], train_rows, saved, keep != "none")
@@ -263,7 +266,7 @@ class Snapshot:
             else:
                 starts = line_starts(data.source.ids[held_out])
                 source = _ModelSource(curve["rotated_key"] or "", data.all_labels, starts)
-            kept = keeps_step_models(keep, number) and self.chosen["stores_steps"]
+            kept = keeps_step_models(keep, number)
             for name, size in names:
                 key, count = experiment["keys"][str(size)], subset_size(size, curve["steps"][0], ordering)
                 rows = train_rows if key == final["key"] else ordering[:count]

@@ -6,7 +6,7 @@ from pathlib import Path
 from sensitune.storage.files import state_bytes
 from sensitune.storage.fit_cache import RunWorkspace
 from sensitune.storage.manifest import subset_size
-from sensitune.storage.model_io import DESCRIPTION_FILE, ROWS_FILE, ModelFiles
+from sensitune.storage.model_io import ROWS_FILE, WEIGHTS_FILE, ModelFiles
 from sensitune.storage.run_dir import enclosing_run
 from sensitune.storage.snapshot import Snapshot, keeps_step_models, read_manifest
 
@@ -16,7 +16,7 @@ _STEP = re.compile(r"experiment_(\d+)/(step|ladder)_(\d+)")
 def read_model(path: Path) -> ModelFiles:
     """Return the model in a folder. If it is a step's that was not stored, train it again."""
     place, folder = _STEP.fullmatch("/".join(path.resolve().parts[-2:])), enclosing_run(path)
-    lacks_model = (path / ROWS_FILE).is_file() and not (path / DESCRIPTION_FILE).exists()
+    lacks_model = (path / ROWS_FILE).is_file() and not (path / WEIGHTS_FILE).exists()
     if place and folder and lacks_model and read_manifest(folder):
         run, number = Snapshot.open(folder), int(place[1])
         curve, wanted = run.chosen["curve"], keeps_step_models(run.manifest["config"]["keep_models"], number)
