@@ -14,7 +14,7 @@ from sensitune.api import selection
 from sensitune.data.corpus import ReadOptions
 from sensitune.data.reading import read_corpus, read_table
 from sensitune.labelling import candidates, pool
-from sensitune.labelling.replay import replay
+from sensitune.labelling.replay import Replay, replay
 from sensitune.synthetic import tickets
 from tests.commands import attempt, sensitune, write_csv, write_jsonl
 from tests.extraction.synthetic import invoices, write_spans
@@ -158,6 +158,17 @@ def test_where_the_model_only_guesses_it_draws_at_random(tmp_path):
     batch = library.select(tmp_path / "run", TEXTS, count=50)
     assert batch.method == "random" and "cannot beat chance" in batch.message
     assert set(batch.columns["selected_by"]) == {"random"} and batch.columns["split"].count("train") == 40
+
+
+def test_it_says_why_the_model_chooses_though_the_replay_went_against_it(tickets_run, monkeypatch):
+    loss = {"value": -0.01143, "low": -0.05621, "high": 0.03349}
+    found = Replay(
+        "f1_macro", True, 95, 95, {"value": 0.6, "low": 0.5, "high": 0.7}, loss, {}, {1: loss}, True
+    )
+    monkeypatch.setattr("sensitune.labelling.replay.replay", lambda *args, **options: found)
+    message = library.select(tickets_run, TEXTS, count=50).message
+    assert "macro-F1 by -0.011 (-0.056 to +0.033)" in message
+    assert "no clear difference, so the model chooses" in message
 
 
 def test_the_replay_is_cached_and_does_not_depend_on_jobs(tickets_run, tmp_path):

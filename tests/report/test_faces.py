@@ -28,6 +28,7 @@ from tests.report.summaries import (
     search,
     thresholds,
 )
+from tests.report.test_first_screen import family
 
 OPTIONAL = {"train_score", "batch_range", "precision", "recall", "ceiling", "last_doubling", "interaction"}
 
@@ -86,6 +87,15 @@ def test_any_number_may_be_unknown(shape, rate):
 def test_the_terminal_summary_is_short_and_keeps_to_a_narrow_window():
     assert len(printed(print_summary, classification(MANY), width=100).splitlines()) <= 45
     assert max(map(len, printed(print_summary, classification(), width=50).splitlines())) <= 50
+
+
+def test_a_long_aside_leaves_the_headers_words_whole():
+    scores = {"score": estimate(0.8), "test": estimate(0.8)}
+    sampled = {"sample": 2000, "skipped": "It lost."}
+    families = [family("characters", -0.07) | scores | sampled, family("embeddings", 0) | scores]
+    text = printed(print_summary, classification(families=families), width=80)
+    header = text[: text.index("─")].rpartition("\n\n")[2]
+    assert "Family" in header and "Cross-validated" in header and "(on a sample of 2,000)" in text
 
 
 @pytest.mark.parametrize("text", [*HOSTILE[:6], ":smile:", "[/]"])

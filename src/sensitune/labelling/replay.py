@@ -14,6 +14,7 @@ from sensitune.data.corpus import Corpus, take_inputs
 from sensitune.labelling.choosing import choose, model_vectors
 from sensitune.labelling.refit import Refitter, can_refit
 from sensitune.models.family import Progress
+from sensitune.report.wording import NumberFormat, metric_name
 from sensitune.stats.bootstrap import Bootstrap
 from sensitune.stats.inputs import Scoring
 from sensitune.stats.scores import estimate, paired_differences
@@ -78,14 +79,16 @@ def judge_choosing(
         return ChoosingDecision(
             has_doubts, f"Whether choosing beats chance was not measured, since {why}.", None
         )
+    metric = metric_name(found.metric)
     value, low, high = as_tuple(found.advantage[1])
     if value is None or low is None or high is None:
         return ChoosingDecision(
-            has_doubts, f"Choosing was not measured against chance: {found.metric} is undefined.", found
+            has_doubts, f"Choosing was not measured against chance: {metric} is undefined.", found
         )
+    change = NumberFormat.for_score(found.before).estimate(found.advantage[1], signed=True)
     measured = (
         f"In a replay on your labels, {found.added:,} chosen ones added to {found.start:,} moved "
-        f"{found.metric} by {value:+.3g} against random ones ({low:+.3g} to {high:+.3g})."
+        f"{metric} by {change} against random ones."
     )
     gain, least = (value, low) if found.greater_is_better else (-value, -high)
     if least > 0:
@@ -95,7 +98,8 @@ def judge_choosing(
             False, "Choosing cannot beat chance here: the model is no better than guessing yet.", found
         )
     if has_doubts and gain > -TOLERATED_LOSS * (high - low):
-        return ChoosingDecision(True, measured, found)
+        doubt = "That is no clear difference, so the model chooses, which helps on typical data."
+        return ChoosingDecision(True, f"{measured} {doubt}", found)
     return ChoosingDecision(False, f"Choosing did not beat chance here. {measured}", found)
 
 

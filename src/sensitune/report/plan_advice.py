@@ -136,7 +136,7 @@ def _expectation(action: Action, summary: Summary, words: Wording) -> str:
     if action["kind"] == "review_labels":
         sentences.append(f"About {action['wrong']:,.0f} of them should be wrong.")
     if action["kind"] == "select_labels":
-        source = "By a replay on your labels" if plan["replayed"] else "On typical data"
+        source = "By typical data and a replay on your labels" if plan["replayed"] else "On typical data"
         sentences.append(f"{source}, a chosen label is worth about {plan['worth']['value']:.1f} random ones.")
     return " ".join(sentences)
 

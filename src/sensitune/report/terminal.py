@@ -124,6 +124,10 @@ def _wrapped_name(name: str, width: int) -> str:
     return "\n".join(lines)
 
 
+def _with_aside(text: str, aside: str, gap: str = " ") -> Text:
+    return Text.assemble(text, (f"{gap}({aside})" if aside else "", "dim"))
+
+
 def _print_table(console: Console, listing: Listing, limit: int | None = None) -> None:
     if not listing.rows:
         return
@@ -133,12 +137,11 @@ def _print_table(console: Console, listing: Listing, limit: int | None = None) -
     shown = listing.rows[:limit]
     room = max(console.width * 2 // 5, 1)
     for name, *others in shown:
-        cells = [
-            (_wrapped_name(plain(name.text), room), name.aside),
-            *((plain(c.text), c.aside) for c in others),
-        ]
+        # The first column never shrinks, so a long aside goes below its name.
+        gap = "\n" if len(f"{name.text} ({name.aside})") > room else " "
         table.add_row(
-            *(Text.assemble(text, (f" ({aside})" if aside else "", "dim")) for text, aside in cells)
+            _with_aside(_wrapped_name(plain(name.text), room), name.aside, gap),
+            *(_with_aside(plain(cell.text), cell.aside) for cell in others),
         )
     table.columns[0].no_wrap = True
     console.print()

@@ -203,7 +203,7 @@ class _Run:
             one["search"] for one in (self.earlier or {"families": []})["families"] if one["key"] == plan.key
         )
         chains = [chain for search in earlier if search for chain in search["chains"]]
-        title = ("Tuning" if study.searches else "Trying") + (
+        title = ("Tuning" if study.analysis in ("run", "tune") else "Cross-validating") + (
             f" {plan.family.phrase}" * (len(study.plans) > 1)
         )
         validator = CrossValidator(plan, self._trainer(plan), study.folds, deadline, title)
