@@ -54,7 +54,7 @@ def test_no_winner_is_headlined_when_all_candidates_tie():
     [
         ({"verdict": "plateau"}, "which is short of the 0.010 that counts as worthwhile"),
         ({"verdict": "undecided"}, "may or may not reach the 0.010"),
-        ({"verdict": "undecided", "beats_chance": False}, "not clearly better than guessing"),
+        ({"verdict": "undecided", "beats_chance": False}, "nothing to forecast from"),
     ],
 )
 def test_labels_are_not_sold_without_evidence(changes, expected):
@@ -69,6 +69,14 @@ def test_a_model_that_guesses_gets_no_forecast_and_no_advice_on_ranges():
     edges = [{"setting": "cost", "side": "high", "try_values": [64.0, 128.0]}]
     assert "highest that was tried. Try cost=64,128" in with_search(edges=edges)
     assert "Try cost" not in with_search(edges=edges, beats_chance=False)
+
+
+@pytest.mark.parametrize("in_folds", [True, False])
+def test_a_model_is_said_to_guess_only_if_cross_validation_agrees(in_folds):
+    unclear = curve(["ham", "spam"]) | {"verdict": "undecided", "beats_chance": False}
+    text = said(classification(dataset=unclear, hyperparameters=search(grid()) | {"beats_chance": in_folds}))
+    assert ("The model beats guessing in cross-validation" in text) == in_folds
+    assert ("The model is not clearly better than guessing" in text) != in_folds
 
 
 def test_a_loss_is_lowered():

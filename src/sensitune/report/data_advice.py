@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sensitune.core.summary import Addition, CurveSummary, Estimate, Forecast, Summary, Target
 from sensitune.report.queries import above_zero, forecast_at, held_out_score, label_gains, next_labels
 from sensitune.report.round_advice import chosen_labels
-from sensitune.report.wording import Wording, counted, listed, shorten
+from sensitune.report.wording import Wording, capital, counted, listed, shorten
 
 _NAMED_LABELS = 3
 # A field with fewer test values than this is not named as the place to label.
@@ -25,14 +25,35 @@ def verdict(curve: CurveSummary) -> str:
     return f"It is not clear whether adding {adding} helps."
 
 
+def guessing(summary: Summary, words: Wording) -> str:
+    """Say, as a clause, that the model was not seen to beat guessing."""
+    if _learns_in_folds(summary):
+        scored = counted(summary["dataset"]["scored"], f"scored {words.item}")
+        return f"the model beats guessing in cross-validation, but not clearly on the curve's {scored}"
+    return "the model is not clearly better than guessing"
+
+
+def check_first(summary: Summary, words: Wording) -> str:
+    """Say what to check where the model was not seen to beat guessing."""
+    doubt = (
+        f"the test {words.item}s resemble the others"
+        if _learns_in_folds(summary)
+        else f"a person could tell the labels from the {words.item}s alone"
+    )
+    return f"Before buying more labels, check that {doubt}, and that there are enough to test on."
+
+
+def _learns_in_folds(summary: Summary) -> bool:
+    return "hyperparameters" in summary and summary["hyperparameters"]["beats_chance"]
+
+
 def reasons(summary: Summary, words: Wording) -> list[str]:
     """Return the sentences that support the verdict."""
     curve = summary["dataset"]
     if not curve["beats_chance"]:
         return [
-            "The model is not clearly better than guessing, so there is nothing to forecast from.",
-            "Before buying more labels, check that the labels follow from the inputs and that the test set "
-            "is large enough.",
+            f"{capital(guessing(summary, words))}, so there is nothing to forecast from.",
+            check_first(summary, words),
         ]
     ahead, doubled = next_labels(curve), forecast_at(curve, 2)
     sentences = [beyond_forecast(curve["add"], words)]

@@ -1,6 +1,7 @@
 """Puts a plan into words: one recommendation, the levers beside it, and the chance of the target."""
 
 from sensitune.core.summary import Action, Summary, TargetChance
+from sensitune.report.data_advice import check_first, guessing
 from sensitune.report.listings import Cell, Listing, estimate_cell, number_cell
 from sensitune.report.wording import MISSING, Wording, capital, counted, listed
 
@@ -24,7 +25,7 @@ def answer(summary: Summary, words: Wording) -> str:
     if first["kind"] != "nothing":
         return capital(_priced_step(first, summary, words)) + "."
     if not curve["beats_chance"]:
-        return "Spend nothing yet: the model is not clearly better than guessing."
+        return f"Spend nothing yet: {guessing(summary, words)}."
     if curve["target"] and curve["target"]["status"] == "reached":
         return f"Spend nothing: the target of {curve['target']['score']:,.10g} is met already."
     return "Spend nothing: no step is expected to gain enough for its price."
@@ -123,7 +124,7 @@ def _change(action: Action, words: Wording) -> str:
 def _expectation(action: Action, summary: Summary, words: Wording) -> str:
     curve, plan = summary["dataset"], summary["plan"]
     if action["kind"] == "nothing":
-        return "" if curve["beats_chance"] else "Check first that the labels follow from the inputs."
+        return "" if curve["beats_chance"] else check_first(summary, words)
     if action["kind"] == "label_test_set":
         doubt = "the target is met already" if curve["beats_chance"] else "the model learns anything"
         return (

@@ -80,7 +80,7 @@ def _advice(summary: Summary, words: Wording) -> Recommendation:
         reason = "It ended before it had a model. The same command continues where it stopped."
         return Recommendation("Finish the run before you decide.", [reason], [])
     if not (curve or search or {"beats_chance": True})["beats_chance"]:
-        return _check_the_data(words)
+        return _check_the_data(summary, words)
     advice = _on_labels(summary, curve, words) if curve else _without_curve()
     if better := family_advice.better_family(summary, words):
         rest = advice.answer[0].lower() + advice.answer[1:]
@@ -93,12 +93,9 @@ def _advice(summary: Summary, words: Wording) -> Recommendation:
     return advice
 
 
-def _check_the_data(words: Wording) -> Recommendation:
-    reasons = [
-        "The model is not clearly better than guessing, so nothing can be forecast. Check that a "
-        "person could "
-        f"tell the labels from the {words.item}s alone, and that there are enough {words.item}s to test on."
-    ]
+def _check_the_data(summary: Summary, words: Wording) -> Recommendation:
+    clause, check = data_advice.guessing(summary, words), data_advice.check_first(summary, words)
+    reasons = [f"{capital(clause)}, so nothing can be forecast. {check}"]
     facts = [
         Fact("Price", "Nothing yet", "No labels should be bought on this result."),
         Fact("How sure", "Not sure", "The labels may be noise, or there may be too few to learn from."),
