@@ -149,7 +149,9 @@ double(3)
     assert run_script(tmp_path, body).communicate(timeout=120) == ("start\n2\n4\n6\n", "")
 
 
-def test_data_travels_by_pipe_where_it_cannot_be_shared(tmp_path):
+def test_data_travels_by_pipe_where_it_cannot_be_shared(tmp_path, monkeypatch):
+    # Under a limit on file sizes, Python would leave torn bytecode behind.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     body = """
 import numpy, resource
 resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
