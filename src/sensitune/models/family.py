@@ -9,6 +9,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
+import numpy as np
+
 from sensitune.core.errors import InputError
 from sensitune.core.predictions import Predictions
 from sensitune.core.spans import SpanPredictions
@@ -104,6 +106,11 @@ class Fit(Protocol):
         """Return the model for `Family.restore`. Unless standalone, it may need `Learner.shared_state`."""
 
 
+def training_sample(rows: Rows, size: int) -> Rows:
+    """Return the rows that a fit's training score is taken on."""
+    return rows if len(rows) <= size else np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+
+
 class Learner(ABC):
     """Trains on subsets of one study's data. Threads share it, and it is pickled for other processes."""
 
@@ -144,7 +151,7 @@ class Family(ABC):
     # False if the models of a learning curve's steps are too large to store, and are trained again on demand.
     stores_steps: ClassVar[bool] = True
     # A fit's training score is taken on a fixed sample of at most this many rows.
-    training_score_rows: ClassVar[int] = 1_000
+    training_score_rows: int = 1_000
     # What to tell a user whose metric needs probabilities that the params do not give.
     probabilities_remedy: ClassVar[str] = "a model with predict_proba"
     # True if predictions do not depend on the seed, so that one fit of the full set serves every experiment.

@@ -16,7 +16,7 @@ import numpy as np
 
 from sensitune.core.trial import Candidate, FitResult, without_scores
 from sensitune.core.types import Rows, State
-from sensitune.models.family import Fit, Learner, Progress
+from sensitune.models.family import Fit, Learner, Progress, training_sample
 from sensitune.parallel import Executor, Lost
 from sensitune.storage.files import write_state
 from sensitune.storage.fit_cache import FitCache, ModelForm, digest, fit_state
@@ -122,9 +122,7 @@ class Recorder:
 
     def __call__(self, fit: Fit, spec: FitSpec) -> tuple[State, State | None]:
         validation = fit.predict(spec.validation) if spec.validation is not None or self.has_test else None
-        rows = spec.rows
-        if len(rows) > self.training_score_rows:
-            rows = np.sort(np.random.default_rng(0).choice(rows, self.training_score_rows, replace=False))
+        rows = training_sample(spec.rows, self.training_score_rows)
         training = fit.predict(rows)
         if np.size(getattr(training, "scores", ())) > MOST_TRAINING_SCORES:
             training = without_scores(training)

@@ -42,7 +42,8 @@ class EmbeddingsExtractorFamily(EncoderFamily, ExtractorFamily):
 
     def bind(self, data: TrainingData) -> Learner:
         encode = partial(_with_vectors, self.filled_cache(data).look_up)
-        return ExtractionLearner(data, self.options, encode, {"encoder": self.encoder.identity})
+        state = {"encoder": self.encoder.identity}
+        return ExtractionLearner(data, self.options, self.training_score_rows, encode, state)
 
     @classmethod
     def self_contained(cls, state: State) -> State:

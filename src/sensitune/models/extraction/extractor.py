@@ -68,7 +68,7 @@ class Extractor:
         Documents that were not scanned stay empty.
         """
         tokens = encoded.tokens
-        spans, margins = (np.concatenate(column) for column in zip(*found, strict=True))
+        spans, margins = ScoredSpans.join(found)
         fields = np.repeat(np.arange(len(found)), [len(field_margins) for _, field_margins in found])
         owners = tokens.owners_of(spans)
         order = np.lexsort((-margins, owners))

@@ -17,6 +17,8 @@ class ExtractorFamily(LinearFamily):
     def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
         super().__init__(task, train, options)
         self.fields = set(each_label(train))
+        # Scanning is most of a fit's work, so it is scored on about as many documents as a fold holds out.
+        self.training_score_rows = max(len(train) // 5, 10)
 
     @classmethod
     def supports(cls, task: TaskCoding) -> bool:
@@ -37,7 +39,7 @@ class ExtractorFamily(LinearFamily):
     def bind(self, data: TrainingData) -> Learner:
         from sensitune.models.extraction.learner import ExtractionLearner
 
-        return ExtractionLearner(data, self.options)
+        return ExtractionLearner(data, self.options, self.training_score_rows)
 
     @classmethod
     def restore(cls, task: TaskCoding, state: State, shared: State | None) -> Predictor:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,10 @@ from sensitune.models.extraction.features import EncodedTexts, encode
 from sensitune.models.extraction.field_profile import RARE, FieldProfile
 from sensitune.models.extraction.mining import FieldFit, FieldTrainingSet, mine
 from sensitune.models.extraction.params import DEFAULTS, field_params
-from sensitune.models.family import Learner, ModelOptions, TrainingData
+from sensitune.models.family import Learner, ModelOptions, TrainingData, training_sample
 
 # Over all fields. A problem that is kept saves time at the next cost, for about 24 bytes an entry.
-_MAX_CACHED_ENTRIES = 5_000_000
+_MAX_CACHED_ENTRIES = 10_000_000
 
 
 class ExtractionLearner(Learner):
@@ -26,6 +27,7 @@ class ExtractionLearner(Learner):
         self,
         data: TrainingData,
         options: ModelOptions,
+        sample_size: int,
         encode: Callable[[Sequence[str]], EncodedTexts] = encode,
         encoder_state: State | None = None,
     ) -> None:
@@ -36,7 +38,7 @@ class ExtractionLearner(Learner):
         self.encoded_test = None if data.test_inputs is None else encode(data.test_inputs)
         self.examples = field_examples(train.inputs, self.encoded.tokens, train.targets, self.labels)
         self.overlaps = overlapping(self.examples)
-        self.cap = options.max_fields_in_parallel
+        self.cap, self.sample_size = options.max_fields_in_parallel, sample_size
         # Every fit of this learner trains its fields here, whichever thread asks, so the cap holds for all.
         self._pool = ThreadPoolExecutor(self.cap)
 
@@ -48,7 +50,7 @@ class ExtractionLearner(Learner):
 
     def fit(self, rows: Rows, params: Params, previous: ExtractionFit | None) -> ExtractionFit:
         # Sorted, so that the order of an experiment has no effect on the model.
-        rows = np.sort(rows)
+        sample, rows = np.sort(training_sample(rows, self.sample_size)), np.sort(rows)
         settings = [{**DEFAULTS, **field_params(params, label)} for label in self.labels]
         if previous and np.array_equal(previous.rows, rows):
             training_sets, exclusive = (
@@ -59,12 +61,12 @@ class ExtractionLearner(Learner):
             training_sets = [self._training_set(examples, rows) for examples in self.examples]
             exclusive = self._exclusive(rows)
         starts = previous.mined if previous else [None] * len(training_sets)
-        mined = list(self._pool.map(mine, training_sets, settings, starts))
+        mined = list(self._pool.map(mine, training_sets, settings, starts, repeat(sample)))
         fields = [
             FieldModel(one.scorer, own["threshold"], one.training.profile)
             for one, own in zip(mined, settings, strict=True)
         ]
-        return ExtractionFit(self, rows, mined, Extractor(self.labels, fields, exclusive))
+        return ExtractionFit(self, rows, sample, mined, Extractor(self.labels, fields, exclusive))
 
     def _training_set(self, examples: FieldExamples, rows: Rows) -> FieldTrainingSet:
         profile, entries = FieldProfile.learn(examples, rows), _MAX_CACHED_ENTRIES // len(self.labels)
@@ -85,6 +87,8 @@ class ExtractionFit:
 
     learner: ExtractionLearner
     rows: Rows
+    # The training rows that the last round of mining scanned.
+    sample: Rows
     mined: list[FieldFit]
     extractor: Extractor
 
@@ -94,7 +98,7 @@ class ExtractionFit:
 
     def predict(self, rows: Rows | None) -> SpanPredictions:
         found = [field.found for field in self.mined if field.found]
-        if rows is not None and len(found) == len(self.mined) and np.array_equal(np.sort(rows), self.rows):
+        if rows is not None and len(found) == len(self.mined) and np.array_equal(np.sort(rows), self.sample):
             return self.extractor.decode(self.learner.encoded, found).take(rows)
         encoded = self.learner.encoded_test if rows is None else self.learner.encoded
         assert encoded is not None

@@ -173,12 +173,15 @@ class FieldFit:
     converged: bool = True
     # Where the next fit of a chain starts. None for a field that had no example.
     last: MiningRound | None = None
-    # What the scorer finds above the threshold in its own training rows, if the last scan reached that low.
+    # What the scorer finds above the threshold in the sample of its rows, if the last scan reached that low.
     found: ScoredSpans | None = None
 
 
-def mine(training: FieldTrainingSet, params: Params, start: FieldFit | None) -> FieldFit:
-    """Fit one field's scorer. `start` is a fit on the same training set, or on some of its rows."""
+def mine(training: FieldTrainingSet, params: Params, start: FieldFit | None, sample: Rows) -> FieldFit:
+    """Fit one field's scorer. `start` is a fit on the same training set, or on some of its rows.
+
+    A random `sample` of the rows shows whether another round is needed. Only then are the others scanned.
+    """
     if not len(training.gold):
         return FieldFit(training, SpanScorer(np.empty(0, np.int64), np.empty(0, np.int8), 1.0, 0.0, 0.0, 0))
     floor = _MARGIN_FLOORS[objective_of(params["solver"]).penalty]
@@ -192,10 +195,13 @@ def mine(training: FieldTrainingSet, params: Params, start: FieldFit | None) -> 
         small = problem.entries <= training.max_cached_entries
         last = MiningRound(working, bias, solution, problem if small else None)
         scorer = _quantised_scorer(training, working, solution, params["solver"])
-        best, wrong = scan(scorer, training.encoded, training.rows, floor, training.known(working))
-        settled = len(wrong.spans) <= _STOPPING_SHARE * len(working.spans)
+        known = training.known(working)
+        best, wrong = scan(scorer, training.encoded, sample, floor, known)
+        settled = len(wrong.spans) * len(training.rows) / len(sample) <= _STOPPING_SHARE * len(working.spans)
         if settled or round_number == _MAX_ROUNDS:
             break
+        others = np.setdiff1d(training.rows, sample, assume_unique=True)
+        wrong = ScoredSpans.join([wrong, scan(scorer, training.encoded, others, floor, known)[1]])
         working = working.extended(training.encoded, _hardest_negatives(wrong, training), gold=False)
     found = best.above(threshold) if threshold >= floor else None
     return FieldFit(training, scorer, settled and bool(solution.converged), last, found)

@@ -1,5 +1,6 @@
 """Scores spans with one field's linear model."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple, Self
 
@@ -64,6 +65,10 @@ class ScoredSpans(NamedTuple):
 
     spans: Array
     margins: Array
+
+    @classmethod
+    def join(cls, parts: Sequence[ScoredSpans]) -> Self:
+        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def above(self, threshold: float) -> ScoredSpans:
         kept = self.margins > threshold
