@@ -1,7 +1,9 @@
 """The `sensitune` command. Commands import their work when they run, so that `--help` is quick."""
 
+import atexit
 import errno
 import gc
+import os
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -81,7 +83,18 @@ def main() -> None:
     advice = " Finished fits are kept: repeat the same command to continue." if resumes else ""
     exit_on_ctrl_c(f"Interrupted.{advice}")
     # Imports make most of a short run's objects, and collecting among them, or at exit, is wasted time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
+    code = 1
+    if resumes:
+        # Registered first, so it runs after all other handlers. An analysis fits users' models elsewhere.
+        atexit.register(lambda: _exit_without_teardown(code))
     code = execute(sys.argv[1:])
     gc.freeze()
     sys.exit(code)
+
+
+def _exit_without_teardown(code: int) -> None:
+    """Exit at once. Unloading numba and the other modules would take a twentieth of a small study's time."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)

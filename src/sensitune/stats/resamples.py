@@ -134,22 +134,27 @@ class Resamples:
 def _draw(seed: int, units: int, size: int, first: int, count: int) -> Array:
     times = np.zeros((units, count), np.uint8)
     if units:
-        _fill(np.random.SeedSequence([seed, size]).generate_state(1, np.uint64)[0], size, first, times)
+        _fill(
+            np.random.SeedSequence([seed, size]).generate_state(1, np.uint64)[0],
+            size,
+            first,
+            times.reshape(-1),
+            count,
+        )
     return times
 
 
-@light_kernel(lambda key, size, first, times: 5 * size)
-def _fill(key: np.uint64, size: int, first: int, times: Array) -> None:
+@light_kernel(lambda key, size, *_: 5 * size)
+def _fill(key: np.uint64, size: int, first: int, cells: Array, width: int) -> None:
     """Count the draws of each resample. SplitMix64 can start anywhere, so blocks change no resample."""
-    step, half, bound = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), np.uint64(len(times))
-    # NumPy indexes faster with one signed number than with two.
-    cells, width = times.reshape(-1), times.shape[1]
+    step, half, bound = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), np.uint64(len(cells) // width)
     for resample in every_index(width):
         state = key + np.uint64((first + resample) * size) * step
         for _ in range(size):
             state += step
             bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
             bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            # NumPy indexes faster with one signed number than with two.
             cells[np.int64(((bits >> half) * bound) >> half) * width + resample] += 1
 
 
