@@ -43,6 +43,7 @@ DISGUISES = {
         lambda text, n, say: [text, text.upper(), f"{text.replace(' ', ', ')}!"][n % 3],
     ),
     "ticket number": (6, lambda text, n, say: f"[#{1000 + n}] {text}"),
+    "three words and a ticket number": (3, lambda text, n, say: f"{text} #{1000 + n}"),
     "number inside": (9, lambda text, n, say: with_word_replaced(text, 4, f"INC{1000 + n}")),
     "prefix": (12, lambda text, n, say: f"{['Re:', 'Fwd:', ''][n % 3]} {text}"),
     "quoted": (25, lambda text, n, say: f"{say(30)}\n> {text}"),

@@ -29,7 +29,7 @@ _TEXTS_TO_JUDGE = 100
 # So many of a text's rarest words are paired.
 _PAIRED = 4
 # A word with this many digits is a serial number. Texts may differ in a few, if they have enough other words.
-_SERIAL_DIGITS, _MOST_SERIALS, _FEWEST_WORDS = 3, 2, 5
+_SERIAL_DIGITS, _MOST_SERIALS, _FEWEST_WORDS = 3, 2, 3
 _MOST_LENGTH_RATIO = 16
 # Winnowing takes about 20 from a long text.
 _MOST_ANCHORS = 40
