@@ -1,4 +1,4 @@
-"""A first `run` with the pretrained encoder, and encoding alone, beside a script of sentence-transformers.
+"""A first default `run`, and encoding alone, beside a script of sentence-transformers.
 
 Usage: python -m benchmarks.encoding [CORPUS ...]. By default banking77. PEER_PYTHON may name the Python of
 another environment, which has sentence-transformers, scikit-learn and pandas.
@@ -43,10 +43,9 @@ def main(names: list[str]) -> None:
                 f"{peer_seconds:.1f} s",
                 f"{peer_seconds / seconds:.1f}x",
             )
-            for command in (["run", "--family", "embeddings"], ["run"]):
-                ours = case.run(*command)
-                cells = f"{ours}, {score_of(ours):.4f}", f"{theirs}, {printed['score']:.4f}"
-                print_row(name, " ".join(command), *cells, f"{theirs.seconds / ours.seconds:.1f}x")
+            ours = case.run("run")
+            cells = f"{ours}, {score_of(ours):.4f}", f"{theirs}, {printed['score']:.4f}"
+            print_row(name, "run", *cells, f"{theirs.seconds / ours.seconds:.1f}x")
 
 
 if __name__ == "__main__":

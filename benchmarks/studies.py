@@ -1,9 +1,9 @@
 """Whole `tune` and `dataset` processes of the linear family, beside the peers' bare scores.
 
-Usage: python -m benchmarks.studies [CORPUS ...]. By default the four text corpora.
+By default it runs on the four text corpora.
 """
 
-import sys
+import argparse
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -17,26 +17,25 @@ def describe(measured: Measured) -> str:
     return f"{measured}, {score_of(measured):.4f}"
 
 
-def main(names: list[str]) -> None:
+def main(names: list[str], module: str) -> None:
     ratios = defaultdict(list)
-    print_header("corpus", "study", "sensitune", "scikit-learn", "ratio", "expert", "ratio")
+    print_header("corpus", "study", "sensitune", "peer", "ratio")
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             case = Case.public(Path(folder), name)
             for command in ("tune", "dataset"):
                 ours = median_of(case.run, command, "--family", "linear")
-                cells = [name, command, describe(ours)]
-                for module in ("scikit", "expert") if name in TEXTS else ("scikit",):
-                    theirs = median_of(peer, module, command, *case.split)
-                    ratios[command, module].append(theirs.seconds / ours.seconds)
-                    cells += [describe(theirs), f"{ratios[command, module][-1]:.1f}x"]
-                print_row(*cells)
+                theirs = median_of(peer, module, command, *case.split)
+                ratios[command].append(ratio := theirs.seconds / ours.seconds)
+                print_row(name, command, describe(ours), describe(theirs), f"{ratio:.1f}x")
     print()
-    for module in ("scikit", "expert"):
-        ratios["both", module] = ratios["tune", module] + ratios["dataset", module]
-    for (command, module), found in filter(lambda item: item[1], ratios.items()):
-        print(f"{command} against {module}: {geometric_mean(found):.1f}x in the geometric mean")
+    for command, found in {**ratios, "both": ratios["tune"] + ratios["dataset"]}.items():
+        print(f"{command}: {geometric_mean(found):.1f}x in the geometric mean")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(TEXTS))
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.studies", description=__doc__)
+    parser.add_argument("corpora", nargs="*", default=list(TEXTS))
+    parser.add_argument("--peer", choices=["scikit", "expert"], default="scikit", help="expert is for texts")
+    options = parser.parse_args()
+    main(options.corpora, options.peer)
