@@ -16,7 +16,7 @@ def read(path, label=None):
     frame = pd.read_json(path, lines=True, dtype=False, convert_dates=False).drop(
         columns="id", errors="ignore"
     )
-    answers = frame.pop(label if label in frame else frame.columns[-1])
+    answers = frame.pop(next(name for name in (label, "label", frame.columns[-1]) if name in frame))
     inputs = frame
     return inputs.iloc[:, 0].to_numpy(object) if inputs.shape[1] == 1 else inputs, np.array(
         answers.tolist(), object if isinstance(answers[0], list) else None
