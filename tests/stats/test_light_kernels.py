@@ -18,7 +18,7 @@ GOLD, ENDS = RANDOM.random(80) < 0.4, np.append(RANDOM.random(79) < 0.7, True)
 @pytest.mark.parametrize(
     ("kernel", "arguments", "output"),
     [
-        (resamples._fill, (np.uint64(2**64 - 5), 30, 1000), np.zeros_like(TIMES)),
+        (resamples._fill, (np.uint64(2**64 - 5), 30, 1000, 50), np.zeros_like(TIMES).ravel()),
         (resamples._add_terms, (TIMES, UNITS, UNITS % 3, WEIGHTS), np.zeros((3, 50))),
         (ranking._sweep, (TIMES, UNITS, WEIGHTS, GOLD, ENDS, True), np.zeros((5, 50))),
         (ranking._sweep, (TIMES, UNITS, WEIGHTS, GOLD, ENDS, False), np.zeros((5, 50))),

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from sensitune.core.errors import SensituneError
@@ -12,7 +12,7 @@ from sensitune.core.trial import Candidate
 from sensitune.core.types import Params, Rows
 from sensitune.data.corpus import Corpus
 from sensitune.data.storing import fingerprint
-from sensitune.models.family import Progress, TrainingData
+from sensitune.models.family import Progress, TrainingData, sample_of
 from sensitune.models.registry import CUSTOM, family_class
 from sensitune.storage.fit_cache import FitCache, RunWorkspace, digest
 from sensitune.storage.snapshot import Snapshot
@@ -59,7 +59,7 @@ class Refitter:
             else data.gold(self.relabelled, data.train_labels, data.train_rows)
         )
         part = TrainingData(gold.corpus.take(rows), data.train_labels, gold.truth.values[rows], None)
-        return replace(self._plan.bind(part), observe=Recorder(False, True, training_score_rows=1))
+        return replace(self._plan.bind(part), observe=Recorder(False, True, partial(sample_of, size=1)))
 
     def predictions(self, title: str, folds: Sequence[Fold]) -> list[Any]:
         """Train on each fold, and return its predictions of the fold's validation rows."""

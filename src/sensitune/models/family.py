@@ -106,8 +106,8 @@ class Fit(Protocol):
         """Return the model for `Family.restore`. Unless standalone, it may need `Learner.shared_state`."""
 
 
-def training_sample(rows: Rows, size: int) -> Rows:
-    """Return the rows that a fit's training score is taken on."""
+def sample_of(rows: Rows, size: int) -> Rows:
+    """Return a fixed random sample of at most `size` rows."""
     return rows if len(rows) <= size else np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
 
 
@@ -151,7 +151,7 @@ class Family(ABC):
     # False if the models of a learning curve's steps are too large to store, and are trained again on demand.
     stores_steps: ClassVar[bool] = True
     # A fit's training score is taken on a fixed sample of at most this many rows.
-    training_score_rows: int = 1_000
+    training_score_rows: ClassVar[int] = 1_000
     # What to tell a user whose metric needs probabilities that the params do not give.
     probabilities_remedy: ClassVar[str] = "a model with predict_proba"
     # True if predictions do not depend on the seed, so that one fit of the full set serves every experiment.
@@ -200,6 +200,11 @@ class Family(ABC):
     def default_space(self) -> dict[str, Any] | None:
         """Return the space to search when the user gives none."""
         return None
+
+    @classmethod
+    def training_sample(cls, rows: Rows) -> Rows:
+        """Return those of a fit's rows that its training score is taken on."""
+        return sample_of(rows, cls.training_score_rows)
 
     def default_params(self) -> Params:
         """Return the params of a learning curve that follows no search."""

@@ -134,18 +134,13 @@ class Resamples:
 def _draw(seed: int, units: int, size: int, first: int, count: int) -> Array:
     times = np.zeros((units, count), np.uint8)
     if units:
-        _fill(
-            np.random.SeedSequence([seed, size]).generate_state(1, np.uint64)[0],
-            size,
-            first,
-            times.reshape(-1),
-            count,
-        )
+        key = np.random.SeedSequence([seed, size]).generate_state(1, np.uint64)[0]
+        _fill(key, size, first, count, times.reshape(-1))
     return times
 
 
 @light_kernel(lambda key, size, *_: 5 * size)
-def _fill(key: np.uint64, size: int, first: int, cells: Array, width: int) -> None:
+def _fill(key: np.uint64, size: int, first: int, width: int, cells: Array) -> None:
     """Count the draws of each resample. SplitMix64 can start anywhere, so blocks change no resample."""
     step, half, bound = np.uint64(0x9E3779B97F4A7C15), np.uint64(32), np.uint64(len(cells) // width)
     for resample in every_index(width):

@@ -16,7 +16,7 @@ import numpy as np
 
 from sensitune.core.trial import Candidate, FitResult, without_scores
 from sensitune.core.types import Rows, State
-from sensitune.models.family import Fit, Learner, Progress, training_sample
+from sensitune.models.family import Fit, Learner, Progress
 from sensitune.parallel import Executor, Lost
 from sensitune.storage.files import write_state
 from sensitune.storage.fit_cache import FitCache, ModelForm, digest, fit_state
@@ -117,12 +117,12 @@ class Recorder:
 
     has_test: bool
     keep_scores: bool
-    training_score_rows: int
+    training_sample: Callable[[Rows], Rows]
     round_scores: bool = False
 
     def __call__(self, fit: Fit, spec: FitSpec) -> tuple[State, State | None]:
         validation = fit.predict(spec.validation) if spec.validation is not None or self.has_test else None
-        rows = training_sample(spec.rows, self.training_score_rows)
+        rows = self.training_sample(spec.rows)
         training = fit.predict(rows)
         if np.size(getattr(training, "scores", ())) > MOST_TRAINING_SCORES:
             training = without_scores(training)

@@ -241,9 +241,7 @@ class FamilyPlan:
         """Return the family's learner for this data, with what to record of each fit."""
         family, study, has_test = self.family, self.study, data.test_inputs is not None
         learner = family.bind(replace(data, workspace=self.workspace))
-        recorder = Recorder(
-            has_test, study.keeps_scores, family.training_score_rows, study.saves_room(family)
-        )
+        recorder = Recorder(has_test, study.keeps_scores, family.training_sample, study.saves_room(family))
         return FitWork(learner, recorder, record_warnings=not family.thread_safe)
 
     def executor(self) -> Executor:

@@ -42,8 +42,7 @@ class EmbeddingsExtractorFamily(EncoderFamily, ExtractorFamily):
 
     def bind(self, data: TrainingData) -> Learner:
         encode = partial(_with_vectors, self.filled_cache(data).look_up)
-        state = {"encoder": self.encoder.identity}
-        return ExtractionLearner(data, self.options, self.training_score_rows, encode, state)
+        return ExtractionLearner(data, self.options, encode, {"encoder": self.encoder.identity})
 
     @classmethod
     def self_contained(cls, state: State) -> State:

@@ -2,27 +2,32 @@
 
 from collections.abc import Hashable
 
+import numpy as np
+
 from sensitune.core.task import TaskCoding
-from sensitune.core.types import Params, State
+from sensitune.core.types import Params, Rows, State
 from sensitune.data.corpus import Corpus
 from sensitune.data.labels import each_label
 from sensitune.models.extraction.params import DEFAULTS, check_by_field
-from sensitune.models.family import Learner, ModelOptions, Predictor, TrainingData
+from sensitune.models.family import Learner, ModelOptions, Predictor, TrainingData, sample_of
 from sensitune.models.linear.family import LinearFamily
 
 
 class ExtractorFamily(LinearFamily):
-    revision = 5
+    revision = 6
 
     def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
         super().__init__(task, train, options)
         self.fields = set(each_label(train))
-        # Scanning is most of a fit's work, so it is scored on about as many documents as a fold holds out.
-        self.training_score_rows = max(len(train) // 5, 10)
 
     @classmethod
     def supports(cls, task: TaskCoding) -> bool:
         return task.has_spans
+
+    @classmethod
+    def training_sample(cls, rows: Rows) -> Rows:
+        """Take a fifth, whatever the rows' order. Mining scans these in every round, and seldom the rest."""
+        return sample_of(np.sort(rows), max(len(rows) // 5, 10))
 
     def has_param(self, name: str) -> bool:
         return name == "fields" or super().has_param(name)
@@ -39,7 +44,7 @@ class ExtractorFamily(LinearFamily):
     def bind(self, data: TrainingData) -> Learner:
         from sensitune.models.extraction.learner import ExtractionLearner
 
-        return ExtractionLearner(data, self.options, self.training_score_rows)
+        return ExtractionLearner(data, self.options)
 
     @classmethod
     def restore(cls, task: TaskCoding, state: State, shared: State | None) -> Predictor:

@@ -12,11 +12,12 @@ from sensitune.core.spans import SpanPredictions
 from sensitune.core.types import Array, Params, Rows, State
 from sensitune.models.extraction.examples import FieldExamples, field_examples, overlapping
 from sensitune.models.extraction.extractor import Extractor, FieldModel
+from sensitune.models.extraction.family import ExtractorFamily
 from sensitune.models.extraction.features import EncodedTexts, encode
 from sensitune.models.extraction.field_profile import RARE, FieldProfile
 from sensitune.models.extraction.mining import FieldFit, FieldTrainingSet, mine
 from sensitune.models.extraction.params import DEFAULTS, field_params
-from sensitune.models.family import Learner, ModelOptions, TrainingData, training_sample
+from sensitune.models.family import Learner, ModelOptions, TrainingData
 
 # Over all fields. A problem that is kept saves time at the next cost, for about 24 bytes an entry.
 _MAX_CACHED_ENTRIES = 10_000_000
@@ -27,7 +28,6 @@ class ExtractionLearner(Learner):
         self,
         data: TrainingData,
         options: ModelOptions,
-        sample_size: int,
         encode: Callable[[Sequence[str]], EncodedTexts] = encode,
         encoder_state: State | None = None,
     ) -> None:
@@ -38,7 +38,7 @@ class ExtractionLearner(Learner):
         self.encoded_test = None if data.test_inputs is None else encode(data.test_inputs)
         self.examples = field_examples(train.inputs, self.encoded.tokens, train.targets, self.labels)
         self.overlaps = overlapping(self.examples)
-        self.cap, self.sample_size = options.max_fields_in_parallel, sample_size
+        self.cap = options.max_fields_in_parallel
         # Every fit of this learner trains its fields here, whichever thread asks, so the cap holds for all.
         self._pool = ThreadPoolExecutor(self.cap)
 
@@ -50,7 +50,7 @@ class ExtractionLearner(Learner):
 
     def fit(self, rows: Rows, params: Params, previous: ExtractionFit | None) -> ExtractionFit:
         # Sorted, so that the order of an experiment has no effect on the model.
-        sample, rows = np.sort(training_sample(rows, self.sample_size)), np.sort(rows)
+        rows, sample = np.sort(rows), ExtractorFamily.training_sample(rows)
         settings = [{**DEFAULTS, **field_params(params, label)} for label in self.labels]
         if previous and np.array_equal(previous.rows, rows):
             training_sets, exclusive = (
