@@ -167,7 +167,7 @@ def test_every_one_of_14_fields_is_within_reach_on_a_dark_phone_and_on_paper(tab
 
         table = page.get_by_role("region", name="Every field")
         table.press("ArrowRight")
-        page.wait_for_function("document.querySelector('#labels .listing').scrollLeft > 0")
+        expect(page.locator("#labels .listing").first).not_to_have_js_property("scrollLeft", 0)
         table.evaluate("table => table.scrollLeft = table.scrollWidth")
         for part in (page.locator("#label-1 th"), page.locator("#label-1 td").last, panel(page, last)):
             box = part.bounding_box()
