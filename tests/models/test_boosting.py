@@ -174,6 +174,21 @@ def test_constant_inputs_predict_the_mean():
     assert bound.predict().values == pytest.approx(bound.truth.values[TRAIN].mean(), abs=0.1)
 
 
+def test_tiny_gains_on_a_few_stopping_rows_do_not_keep_a_fit_going(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(700, 2))
+    bound, params = Bound(X, X[:, 0] > 0), {"extra_trees": True, "reg_lambda": 60.0}
+
+    def fitted():
+        fit = bound.learner.fit(TRAIN, params, None)
+        return fit.model.trees[0].booster.num_trees(), np.mean(fit.predict(HELD).values == (X[HELD, 0] > 0))
+
+    count, accuracy = fitted()
+    monkeypatch.setattr("sensitune.models.boosting.trees.RUN_PER_ROW", np.inf)
+    unhurried_count, unhurried_accuracy = fitted()
+    assert count < 0.7 * unhurried_count
+    assert accuracy >= unhurried_accuracy
+
+
 def test_a_fit_that_meets_its_limit_of_trees_is_marked():
     learner = Bound(*table()).learner
     assert [learner.fit(TRAIN, params, None).converged for params in ({}, {"n_estimators": 2})] == [

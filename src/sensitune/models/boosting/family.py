@@ -37,6 +37,7 @@ class BoostingFamily(Family):
     name = "boosting"
     title = "boosted trees model"
     phrase = "boosted trees"
+    revision = 2
     expense = 20
     libraries = (*Family.libraries, "lightgbm")
     thread_safe = True

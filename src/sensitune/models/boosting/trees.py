@@ -25,8 +25,12 @@ _FIXED = {
 # Both count trees times the learning rate: how long a fit waits for a better loss, and how long it runs when
 # it has no rows to stop on.
 PATIENCE, WITHOUT_SLICE = 2.5, 5.0
-# A loss counts as better once it has fallen by this share of the first tree's.
+# A loss counts as better once it has fallen by this share of the first tree's, which is about that of
+# guessing.
 LEAST_GAIN = 2e-4
+# Few stopping rows cannot vouch for a long run of tiny gains. Once trees times the learning rate pass this
+# much for each row, the least gain grows in proportion.
+RUN_PER_ROW = 0.2
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,8 @@ class TreeGrower:
             if stops_early:
                 loss = booster.eval_valid()[0][2]
                 margin = margin or LEAST_GAIN * loss
-                if loss < best_loss - margin:
+                overrun = count * rate / (RUN_PER_ROW * len(self._stopping))
+                if loss < best_loss - margin * max(1, overrun):
                     best, best_loss = count, loss
                 # The longer the loss has fallen, the more slowly it does.
                 if count - best >= max(PATIENCE / rate, best / 8):
