@@ -99,6 +99,15 @@ def test_an_iteration_cap_gives_one_finding_and_marks_candidates(model, cap):
     assert [finding["code"] for finding in summary["findings"]].count("not_converged") == 1
 
 
+def test_each_family_that_did_not_converge_gets_its_own_remedy():
+    X, y = make_classification(200, n_features=40, n_redundant=20, random_state=0)
+    params = {"max_iterations": [1], "cost": [30], "n_estimators": [1, 2]}
+    result = hyperparameter_sensitivity(None, X, y, space=params, family="linear,boosting", folds=2, jobs=1)
+    linear, trees = (one for one in result.summary["findings"] if one["code"] == "not_converged")
+    assert "linear model" in linear["message"] and "max_iterations" in linear["remedy"]
+    assert "boosted trees" in trees["message"] and "n_estimators" in trees["remedy"]
+
+
 def test_a_size_too_small_for_the_model_is_left_out_and_named():
     X, y = make_classification(100, random_state=0)
     summary = dataset_sensitivity(KNeighborsClassifier(15), X, y, steps=1, experiments=2).summary

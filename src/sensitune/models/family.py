@@ -154,6 +154,8 @@ class Family(ABC):
     training_score_rows: ClassVar[int] = 1_000
     # What to tell a user whose metric needs probabilities that the params do not give.
     probabilities_remedy: ClassVar[str] = "a model with predict_proba"
+    # What to tell a user whose fits did not converge.
+    convergence_remedy: ClassVar[str] = "Allow the model more iterations, or scale its features."
     # True if predictions do not depend on the seed, so that one fit of the full set serves every experiment.
     deterministic: bool = True
     # True if a space of single values only fixes those params, and the rest of the default one is searched.

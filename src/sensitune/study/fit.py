@@ -145,7 +145,8 @@ class FinishedFits(NamedTuple):
 class FitLog:
     """The keys of the fits that a run has used and has computed, and how many failed."""
 
-    used: set[str] = field(default_factory=set)
+    # Each with the name of its family.
+    used: dict[str, str] = field(default_factory=dict)
     computed: set[str] = field(default_factory=set)
     failed: int = 0
 
@@ -163,6 +164,8 @@ class Trainer:
     cache: FitCache
     log: FitLog
     progress: Progress | None
+    # The name under which the log notes its fits.
+    family: str = ""
     # Chains share their folds' rows. Each array is held, so that its id is not given to another.
     _row_digests: dict[int, tuple[Rows, str]] = field(default_factory=dict, init=False)
 
@@ -182,7 +185,7 @@ class Trainer:
                 pending_keys.append([keys[step] for step in steps])
         if pending:
             self._compute(title, pending, pending_keys, deadline, finished)
-        self.log.used.update(result.key for result in finished.results.values())
+        self.log.used.update((result.key, self.family) for result in finished.results.values())
         return finished
 
     def store_shared_state(self) -> None:

@@ -139,7 +139,7 @@ class _Run:
             "findings": self.findings,
             "fits": {
                 "run": len(log.computed) + log.failed,
-                "reused": len(log.used - log.computed),
+                "reused": len(log.used.keys() - log.computed),
                 "failed": log.failed,
             },
             "versions": {name: version for one in contenders for name, version in one.plan.versions.items()},
@@ -167,12 +167,19 @@ class _Run:
         self, plan: FamilyPlan, key: str | None = None, work: Callable[[], FitWork] | None = None
     ) -> Trainer:
         """Return the family's trainer for the training set, or for other data with its own cache `key`."""
-        threads = plan.family.thread_safe
+        family, threads = plan.family, plan.family.thread_safe
         if threads not in self._executors:
             self._executors[threads] = self._open.enter_context(plan.executor())
         executor, work = self._executors[threads], work or (lambda: plan.work)
         return Trainer(
-            key or plan.key, plan.family.warm_start, work, executor, self.cache, self.log, self.progress
+            key or plan.key,
+            family.warm_start,
+            work,
+            executor,
+            self.cache,
+            self.log,
+            self.progress,
+            family.name,
         )
 
     def _screen(self, contenders: list[_Contender]) -> SampleRecord | None:
@@ -312,11 +319,14 @@ class _Run:
             message = f"{errors.total()} of {len(trials)} candidates failed: {_listed(errors)}"
             remedy = "Correct their values, or take them out of the space."
             findings.append(warning("candidates_failed", message, remedy))
-        if unconverged := sum(not fit.converged for fit in fits):
-            message = f"{unconverged} of {len(fits)} fits did not converge, so their scores may be off."
-            findings.append(
-                warning("not_converged", message, "Allow more iterations, or scale the features.")
-            )
+        for family in (plan.family for plan in study.plans):
+            own = [self.cache[key] for key, name in self.log.used.items() if name == family.name]
+            if unconverged := sum(not fit.converged for fit in own):
+                message = (
+                    f"{unconverged} of {len(own)} fits of {family.phrase} did not converge, so their scores "
+                    "may be off."
+                )
+                findings.append(warning("not_converged", message, family.convergence_remedy))
         if warned := Counter(text for fit in fits for text in fit.warnings):
             message = f"The model gave warnings: {_listed(warned)}"
             findings.append(warning("model_warnings", message, "See whether they bear on the scores."))

@@ -42,6 +42,7 @@ class BoostingFamily(Family):
     libraries = (*Family.libraries, "lightgbm")
     thread_safe = True
     stores_steps = False
+    convergence_remedy = "With --param, give a larger n_estimators or learning_rate."
 
     def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
         super().__init__(task, train, options)

@@ -33,6 +33,7 @@ class LinearFamily(Family):
     thread_safe = warm_start = True
     training_score_rows = 20_000
     probabilities_remedy = "--param solver=L2R_LR"
+    convergence_remedy = "With --param, give a larger max_iterations, a lower cost or another solver."
 
     def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
         super().__init__(task, train, options)
