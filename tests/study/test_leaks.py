@@ -67,6 +67,9 @@ def test_copies_of_the_test_set_are_not_trained_on(random, tmp_path):
     assert (summary["data"]["train"], summary["data"]["copies_of_test"]) == (200, 100)
     assert "100 training documents copy test documents, and were left out" in said(summary)
     assert {"test_overlap", "test_near_overlap"} <= codes(summary)
+    messages = {finding["code"]: finding["message"] for finding in summary["findings"]}
+    assert messages["test_overlap"].endswith("The near-copies add 50, which makes 100.")
+    assert messages["test_near_overlap"].endswith("The exact copies add 50, which makes 100.")
 
     assert np.load(tmp_path / "run/model/training_rows.npy").tolist() == list(range(100, 300))
     for folder, size in [("", 200), ("dataset/experiment_1/ladder_2", 100)]:

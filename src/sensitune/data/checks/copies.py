@@ -69,10 +69,13 @@ def _overlap(code: str, noun: str, copies: Copies, rows: Rows, firsts: Rows) -> 
     if test is not None and len(rows):
         copied = np.flatnonzero(np.isin(firsts[len(train) :], firsts[rows]))
         example = documents(train.ids, rows[firsts[rows] == firsts[len(train) + copied[0]]][:1])
+        total, others = len(copies.of_test), "near-copies" if noun == "copies" else "exact copies"
+        in_all = f" The {others} add {total - len(rows):,}, which makes {total:,}." * (total > len(rows))
         yield _graded(
             code,
             f"Left out of training, as {noun} of {len(copied):,} of {len(test):,} test documents: "
-            f"{counted(len(rows), 'row')}, such as {example}, like test {documents(test.ids, copied[:1])}.",
+            f"{counted(len(rows), 'row')}, such as {example}, like test {documents(test.ids, copied[:1])}."
+            + in_all,
             "The test score is that of new documents. Keep each document in one of the two files.",
             len(copied) / len(test),
         )
