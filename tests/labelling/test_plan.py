@@ -8,8 +8,11 @@ from sklearn.dummy import DummyClassifier
 
 import sensitune as library
 from sensitune.labelling.gains import CHOICE_LUCK, LabelsForecast, labelling_forecast, worth_of_choosing
+from sensitune.labelling.plan import add_plan
 from sensitune.labelling.replay import ChoosingDecision, Replay
 from sensitune.stats.metrics.base import SHARE
+from sensitune.storage.snapshot import Snapshot
+from sensitune.study.scoring import stored_scoring
 from sensitune.synthetic import tickets
 from tests.commands import QUICK, attempt, sensitune, summary_of, write_csv, write_jsonl
 from tests.extraction.synthetic import invoices, write_spans
@@ -60,6 +63,8 @@ def test_a_rising_curve_gets_labels_and_the_plan_leads_the_report(rising, tmp_pa
     )
     said = " ".join(sensitune("plan", rising, *PRICED, "--out", tmp_path).out.split())
     assert said.startswith("Label 500 more documents") and "--family linear,characters,embeddings" in said
+    worth = summary["plan"]["worth"]
+    assert f"{worth['value']:.1f} random ones ({worth['low']:.1f} to {worth['high']:.1f})" in said
 
 
 def test_the_chance_of_a_target_rises_with_the_budget(rising):
@@ -159,6 +164,20 @@ def test_a_model_that_lost_is_switched_first():
     switch = result.summary["actions"][0]
     assert (switch["kind"], switch["family"], switch["labels"]) == ("switch_model", "linear", 0)
     assert switch["gain"]["low"] > 0.3
+
+
+@pytest.mark.parametrize(("reach", "leads"), [(0.003, True), (0.005, False)])
+def test_a_free_step_comes_before_a_larger_purchase_only_if_it_clearly_helps(rising, reach, leads):
+    run = Snapshot.open(rising)
+    summary = summary_of("report", rising)
+    summary["families"] += [
+        {"name": "embeddings", "chosen": False, "difference": estimate(0.006, 0.05)},
+        {"name": "characters", "chosen": False, "difference": estimate(0.004, reach)},
+    ]
+    add_plan(summary, run, stored_scoring(run, {}), jobs=1)
+    best = summary["actions"][0]
+    assert actions(summary)["random_labels"]["gain"]["value"] > 0.02
+    assert (best.get("family"), best["labels"] == 0) == ("characters" if leads else None, leads)
 
 
 def test_a_loss_is_planned_downwards():

@@ -135,7 +135,8 @@ class _Planner:
         if kind == "label_test_set":
             return self._needs_larger_test_set(), net
         # The other gains are measured on the better model, so the user's own must give way first.
-        return kind == "switch_model" and self._own_model_lost() and net > 0, net
+        gives_way = kind == "switch_model" and self._own_model_lost() and net > 0
+        return gives_way or (not action["labels"] and self._is_clear(action["gain"])), net
 
     def switch_model(self) -> Action | None:
         """Compare the winner with the user's own model if that lost, and otherwise with the runner-up."""
@@ -147,10 +148,10 @@ class _Planner:
             return self.action("switch_model", scaled(gains[CUSTOM], -1)) | {
                 "family": self.run.chosen["name"]
             }
-        if not gains:
-            return None
-        best = max(gains, key=lambda name: self.sign * (gains[name]["value"] or 0))
-        return self.action("switch_model", gains[best]) | {"family": best}
+        switches: list[Action] = [
+            self.action("switch_model", gain) | {"family": name} for name, gain in gains.items()
+        ]
+        return max(switches, key=self.merit, default=None)
 
     def tune(self) -> Action | None:
         """Judge a longer or wider search by what its last stretch, or its last step to an edge, brought."""
@@ -233,6 +234,9 @@ class _Planner:
     def _within_range(self, gain: Estimate) -> Estimate:
         today = self.curve["today"]["score"]["value"] or 0
         return enclosing(*self.scoring.metric.scale.clip_change(today, as_array(gain)))
+
+    def _is_clear(self, gain: Estimate) -> bool:
+        return self.sign * (gain["low" if self.sign > 0 else "high"] or 0) > 0
 
     def _own_model_lost(self) -> bool:
         own = (one for one in self.summary["families"] if one["name"] == CUSTOM and not one["chosen"])

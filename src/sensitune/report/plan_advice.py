@@ -138,7 +138,8 @@ def _expectation(action: Action, summary: Summary, words: Wording) -> str:
         sentences.append(f"About {action['wrong']:,.0f} of them should be wrong.")
     if action["kind"] == "select_labels":
         source = "By typical data and a replay on your labels" if plan["replayed"] else "On typical data"
-        sentences.append(f"{source}, a chosen label is worth about {plan['worth']['value']:.1f} random ones.")
+        worth = "about {value:.1f} random ones ({low:.1f} to {high:.1f})".format_map(plan["worth"])
+        sentences.append(f"{source}, a chosen label is worth {worth}.")
     return " ".join(sentences)
 
 
