@@ -14,8 +14,8 @@ import numpy as np
 from scipy.interpolate import Akima1DInterpolator
 from scipy.optimize import isotonic_regression, minimize
 from scipy.special import expit, gammainc, logit, logsumexp, ndtri
-from threadpoolctl import ThreadpoolController
 
+from sensitune.core.thread_limits import thread_limit
 from sensitune.core.types import Array
 
 # The rates that are considered, closer together near zero.
@@ -115,8 +115,6 @@ def floor_likelihood(ranks: Array, agrees: Array, guess: float = 0.5, exposure: 
     return np.asarray(logsumexp(curves, axis=0))
 
 
-# L-BFGS-B hands its tiny matrices to BLAS's threads, which then mostly wait for each other.
-@ThreadpoolController().wrap(limits=1, user_api="blas")
 def profile(
     loss: Callable[[Array, float], Any], start: Any, bounds: Any, jac: bool = False
 ) -> tuple[Array, list[Array]]:
@@ -130,10 +128,12 @@ def profile(
             )
             link = fits[place].x
 
-    # A few rates are fitted, and then more around the likeliest. The rest are interpolated.
-    fit(range(0, len(RATES), 12), start)
-    best = min(fits, key=lambda place: fits[place].fun)
-    fit(range(max(best - 9, 1), min(best + 10, len(RATES)), 3), fits[best].x)
+    # L-BFGS-B hands its tiny matrices to BLAS's threads, which then mostly wait for each other.
+    with thread_limit(1, "blas"):
+        # A few rates are fitted, and then more around the likeliest. The rest are interpolated.
+        fit(range(0, len(RATES), 12), start)
+        best = min(fits, key=lambda place: fits[place].fun)
+        fit(range(max(best - 9, 1), min(best + 10, len(RATES)), 3), fits[best].x)
     known, every = np.array(sorted(fits)), np.arange(len(RATES))
     curve = Akima1DInterpolator(known, [-fits[place].fun for place in known], method="makima")(every)
     return curve, [fits[place].x for place in known[np.abs(known - every[:, None]).argmin(axis=1)]]
