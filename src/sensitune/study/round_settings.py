@@ -12,6 +12,7 @@ from sensitune.study.config import SECTIONS, Config
 from sensitune.study.notation import plain
 from sensitune.study.scoring import has_own_metric
 from sensitune.study.stored_study import training_options
+from sensitune.study.study import is_tuning
 
 # By a setting that changes, the earlier settings that no longer hold.
 _OUTDATES = {
@@ -27,7 +28,7 @@ def carried_over(run: Snapshot, anew: Config, analysis: str) -> Config:
     stored, given = run.manifest["config"], _given(anew)
     _require_same_split(run, anew)
     dropped, winner = {"name", "note"}, {}
-    tunes, tuned = (name in ("run", "tune") for name in (analysis, run.manifest["analysis"]))
+    tunes, tuned = is_tuning(analysis), is_tuning(run.manifest["analysis"])
     if tuned and not tunes:
         options = training_options(run, run.require_final()["params"])
         winner = {name: options[name] for name in ("family", "encoder", "space")}

@@ -39,7 +39,7 @@ from sensitune.study.notation import plain
 from sensitune.study.screening import FEWEST_ROWS_TO_SCREEN, Screening
 from sensitune.study.search import CrossValidator
 from sensitune.study.space import Space, read_space
-from sensitune.study.study import FamilyPlan, Study
+from sensitune.study.study import FamilyPlan, Study, is_tuning
 from sensitune.tasks.evaluation import FinalChoice, OutOfFold
 
 # The part of a time budget that the search may take; the rest is for the refit and the curve.
@@ -210,7 +210,7 @@ class _Run:
             one["search"] for one in (self.earlier or {"families": []})["families"] if one["key"] == plan.key
         )
         chains = [chain for search in earlier if search for chain in search["chains"]]
-        title = ("Tuning" if study.analysis in ("run", "tune") else "Cross-validating") + (
+        title = ("Tuning" if is_tuning(study.analysis) else "Cross-validating") + (
             f" {plan.family.phrase}" * (len(study.plans) > 1)
         )
         validator = CrossValidator(plan, self._trainer(plan), study.folds, deadline, title)

@@ -45,6 +45,11 @@ BYTES_PER_ROW_AND_LABEL = 40
 PROCESS_BYTES = 150_000_000
 
 
+def is_tuning(analysis: str) -> bool:
+    """Return whether the analysis searches a space, and not just one candidate."""
+    return analysis in ("run", "tune")
+
+
 @dataclass(frozen=True)
 class Study:
     """Holds what is settled before any fit. Unlike Optuna's study, it has no trials: see `run_study`."""
@@ -197,7 +202,7 @@ class FamilyPlan:
 
     def __init__(self, study: Study, family: Family, space: Any, named: bool) -> None:
         self.study, self.family, self.named, self.workspace = study, family, named, Workspace()
-        tunes = study.analysis in ("run", "tune")
+        tunes = is_tuning(study.analysis)
         self.space = (Space.to_search if tunes else Space.of_one)(family, space)
         strategy = strategy_class(study.config, self.space) if tunes else GridSearch
         folds = len(study.folds) if tunes else 0
