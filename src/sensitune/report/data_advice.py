@@ -43,6 +43,12 @@ def check_first(summary: Summary, words: Wording) -> str:
     return f"Before buying more labels, check that {doubt}, and that there are enough to test on."
 
 
+def no_forecast(summary: Summary, words: Wording) -> list[str]:
+    """Say that a model which was not seen to beat guessing has no forecast, and what to check."""
+    clause = capital(guessing(summary, words))
+    return [f"{clause}, so there is nothing to forecast from.", check_first(summary, words)]
+
+
 def _learns_in_folds(summary: Summary) -> bool:
     return "hyperparameters" in summary and summary["hyperparameters"]["beats_chance"]
 
@@ -51,10 +57,7 @@ def reasons(summary: Summary, words: Wording) -> list[str]:
     """Return the sentences that support the verdict."""
     curve = summary["dataset"]
     if not curve["beats_chance"]:
-        return [
-            f"{capital(guessing(summary, words))}, so there is nothing to forecast from.",
-            check_first(summary, words),
-        ]
+        return no_forecast(summary, words)
     ahead, doubled = next_labels(curve), forecast_at(curve, 2)
     sentences = [beyond_forecast(curve["add"], words)]
     if ahead is None or doubled is None:

@@ -94,8 +94,7 @@ def _advice(summary: Summary, words: Wording) -> Recommendation:
 
 
 def _check_the_data(summary: Summary, words: Wording) -> Recommendation:
-    clause, check = data_advice.guessing(summary, words), data_advice.check_first(summary, words)
-    reasons = [f"{capital(clause)}, so nothing can be forecast. {check}"]
+    reasons = [" ".join(data_advice.no_forecast(summary, words))]
     facts = [
         Fact("Price", "Nothing yet", "No labels should be bought on this result."),
         Fact("How sure", "Not sure", "The labels may be noise, or there may be too few to learn from."),
