@@ -9,7 +9,7 @@ from sensitune.core.types import Array
 from sensitune.linear.curvature import MAX_EXPLICIT_COLUMNS, ExplicitCurvature, ImplicitCurvature, dot
 from sensitune.linear.lanes import ANY_ORDER
 from sensitune.linear.losses import Absolute, derivatives, margin_aim, row_gap, value
-from sensitune.linear.matrix import combine, multiply
+from sensitune.linear.matrix import SparseRows, combine, multiply
 from sensitune.linear.method import Convergence, ProblemData, SolveOptions
 from sensitune.linear.primal import PrimalMethod, SingleOutput, differentiate, l1_gap
 
@@ -24,43 +24,49 @@ class Newton(PrimalMethod):
         super().__init__(training, np.flatnonzero(training.counts > 0).astype(np.int32))
 
     def improve(self, output: SingleOutput, weights: Array, options: SolveOptions) -> Convergence:
-        rows, explicit = self.rows, self.width <= MAX_EXPLICIT_COLUMNS
-        model = ExplicitCurvature(rows, self.width, options.l1) if explicit else ImplicitCurvature(rows)
-        scores, shifts, neg_grads, curvatures = np.empty((4, len(output.targets)))
-        weight_neg_grads = np.empty(self.width)
-        multiply(rows, weights, scores)
-        smoothing = HuberSmoothing(output, options.tolerance) if isinstance(output.loss, Absolute) else None
-        for steps in count():
-            output = smoothing.rounded if smoothing else output
-            total_loss, smoothing_gap = differentiate(output, scores, neg_grads, curvatures), 0.0
-            combine(rows, neg_grads, weight_neg_grads)
-            if smoothing:
-                total_loss, smoothing_gap = smoothing.loss_and_gap(scores, neg_grads)
-            gap, objective = (l1_gap if options.l1 else _l2_gap)(weights, weight_neg_grads, total_loss)[:2]
-            allowed = options.tolerance * objective
-            if gap + smoothing_gap <= allowed or steps >= min(options.limit[0], _MAX_STEPS):
-                break
-            step = model.step(weights, weight_neg_grads, curvatures, allowed)
-            multiply(rows, step, shifts)
-            predicted = _predicted_decrease(weights, step, weight_neg_grads, options.l1)
-            # Huge features swell the gradient, and so the gap, long after the objective has settled.
-            settled = explicit and predicted <= 1e-4 * allowed
-            if settled and _stays_quadratic(output, scores + shifts, curvatures):
-                gap = min(gap, 1e3 * max(predicted, 0))
-                if gap + smoothing_gap <= allowed:
-                    break
-            share = _line_search(output, options.l1, weights, step, scores, shifts)
-            weights += share * step
-            scores += share * shifts
-            if smoothing and smoothing_gap > allowed / 2 and predicted <= 0.1 * smoothing_gap:
-                smoothing.sharpen(scores)
-            elif not share:
-                break
+        return minimise(self.rows, output, weights, options)
+
+
+def minimise(rows: SparseRows, output: SingleOutput, weights: Array, options: SolveOptions) -> Convergence:
+    """Take Newton steps on one output's weights, in place, until they are within the tolerance."""
+    width = len(weights)
+    explicit = width <= MAX_EXPLICIT_COLUMNS
+    model = ExplicitCurvature(rows, width, options.l1) if explicit else ImplicitCurvature(rows)
+    scores, shifts, neg_grads, curvatures = np.empty((4, len(output.targets)))
+    weight_neg_grads = np.empty(width)
+    multiply(rows, weights, scores)
+    smoothing = HuberSmoothing(output, options.tolerance) if isinstance(output.loss, Absolute) else None
+    for steps in count():
+        output = smoothing.rounded if smoothing else output
+        total_loss, smoothing_gap = differentiate(output, scores, neg_grads, curvatures), 0.0
+        combine(rows, neg_grads, weight_neg_grads)
         if smoothing:
-            # Weights are kept in single precision, and at a kink even that rounding can cost something.
-            multiply(rows, weights.astype(np.float32).astype(float), scores)
-            gap += max(smoothing.loss_and_gap(scores - smoothing.offsets, neg_grads)[0] - total_loss, 0)
-        return (gap + smoothing_gap) / (objective + 1e-300), max(steps, 1)
+            total_loss, smoothing_gap = smoothing.loss_and_gap(scores, neg_grads)
+        gap, objective = (l1_gap if options.l1 else _l2_gap)(weights, weight_neg_grads, total_loss)[:2]
+        allowed = options.tolerance * objective
+        if gap + smoothing_gap <= allowed or steps >= min(options.limit[0], _MAX_STEPS):
+            break
+        step = model.step(weights, weight_neg_grads, curvatures, allowed)
+        multiply(rows, step, shifts)
+        predicted = _predicted_decrease(weights, step, weight_neg_grads, options.l1)
+        # Huge features swell the gradient, and so the gap, long after the objective has settled.
+        settled = explicit and predicted <= 1e-4 * allowed
+        if settled and _stays_quadratic(output, scores + shifts, curvatures):
+            gap = min(gap, 1e3 * max(predicted, 0))
+            if gap + smoothing_gap <= allowed:
+                break
+        share = _line_search(output, options.l1, weights, step, scores, shifts)
+        weights += share * step
+        scores += share * shifts
+        if smoothing and smoothing_gap > allowed / 2 and predicted <= 0.1 * smoothing_gap:
+            smoothing.sharpen(scores)
+        elif not share:
+            break
+    if smoothing:
+        # Weights are kept in single precision, and at a kink even that rounding can cost something.
+        multiply(rows, weights.astype(np.float32).astype(float), scores)
+        gap += max(smoothing.loss_and_gap(scores - smoothing.offsets, neg_grads)[0] - total_loss, 0)
+    return (gap + smoothing_gap) / (objective + 1e-300), max(steps, 1)
 
 
 def _predicted_decrease(weights: Array, step: Array, weight_neg_grads: Array, l1: bool) -> float:

@@ -6,10 +6,12 @@ import numpy as np
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
+from sensitune.linear.curvature import MAX_EXPLICIT_COLUMNS
 from sensitune.linear.lanes import ANY_ORDER, inlined
 from sensitune.linear.losses import is_logistic
 from sensitune.linear.matrix import SparseRows, combine, transposed
 from sensitune.linear.method import Convergence, ProblemData, SolveOptions
+from sensitune.linear.newton import minimise
 from sensitune.linear.primal import PrimalMethod, SingleOutput, differentiate, l1_gap, soft_threshold
 from sensitune.linear.solution import Solution
 
@@ -52,7 +54,21 @@ class WorkingSetDescent(PrimalMethod):
         return places, onward * (onward * guess > 0)
 
     def improve(self, output: SingleOutput, weights: Array, options: SolveOptions) -> Convergence:
-        return _improve(self.rows, self.columns, output, weights, options.tolerance, options.limit)
+        sweeps, height = 0, len(output.targets)
+        while True:
+            gap, sweeps, stalled = _improve(
+                self.rows, self.columns, output, weights, options.tolerance, options.limit, sweeps
+            )
+            if not len(stalled):
+                return gap, sweeps
+            # Newton's method does not mind the correlated columns that hold up coordinate descent.
+            part = _subproblem_columns(
+                self.columns, stalled, np.ones(height + 1), np.arange(1, height + 1, dtype=np.uint32)
+            )
+            size, few = part.starts[-1], weights[stalled]
+            rows = transposed(SparseRows(part.starts, part.indices[:size] - 1, part.values[:size]), height)
+            minimise(rows, output, few, options._replace(tolerance=options.tolerance / 4))
+            weights[stalled] = few
 
 
 @kernel()
@@ -140,21 +156,23 @@ def _improve(
     weights: Array,
     tolerance: float,
     limit: Array,
-) -> Convergence:
+    sweeps: int,
+) -> tuple[float, int, Array]:
+    """Return the relative gap, the sweeps so far, and the columns on which descent has stalled, if it has."""
     height, width = len(output.targets), len(weights)
     scores, neg_grads, curvatures = np.empty(height), np.empty(height), np.empty(height)
     places, state, scales = np.empty(height, np.uint32), np.empty(width + height), np.empty(width + height)
     weight_neg_grads, before, chosen = np.empty(width), np.empty(width), np.empty(width, np.uint32)
     work = _Workspace(scores, neg_grads, curvatures, places, state, scales)
     floor = -1e300 if is_logistic(output.loss) else 0.0
-    sweeps, count, halvings, near, lowest = 0, 0, 0, _NEAR_MARGIN, np.inf
+    count, halvings, near, lowest = 0, 0, _NEAR_MARGIN, np.inf
     while True:
         combine(columns, weights, scores)
         total_loss = differentiate(output, scores, neg_grads, curvatures)
         combine(rows, neg_grads, weight_neg_grads)
         gap, objective, usual = l1_gap(weights, weight_neg_grads, total_loss)
         if not gap > tolerance * objective or sweeps >= limit[0] or halvings == _MAX_HALVINGS:
-            return gap / (objective + 1e-300), sweeps
+            return gap / (objective + 1e-300), sweeps, chosen[:0]
         if objective >= lowest:
             # The step upset rows that had been left out, or outran the local model.
             for place in range(count):
@@ -168,11 +186,21 @@ def _improve(
         size = _choose_rows(output, near, work, count)
         part = _subproblem_columns(columns, chosen[:count], scales, places)
         target = max(0.05 * gap, 0.5 * tolerance * objective)
-        sweeps += _solve_subproblem(
-            part, state[:size], floor, usual, target, min(limit[0] - sweeps, _SWEEPS_A_ROUND)
-        )
+        patience = _sweeps_worth_newton(count, np.int64(part.starts[-1]), height)
+        most = min(limit[0] - sweeps, _SWEEPS_A_ROUND, patience)
+        taken = _solve_subproblem(part, state[:size], floor, usual, target, most)
+        sweeps += taken
         for place in range(count):
             weights[chosen[place]] = state[place]
+        if taken == patience:
+            return np.inf, sweeps, chosen[:count]
+
+
+@inlined
+def _sweeps_worth_newton(columns: int, entries: int, height: int) -> int:
+    """Return how many sweeps take as long as Newton's method on the same columns, by rough nanoseconds."""
+    newton = 5e6 + 300 * height + entries * (30 + entries / height) + float(columns) ** 3
+    return int(newton / (2 * entries + 1)) if columns <= MAX_EXPLICIT_COLUMNS else _SWEEPS_A_ROUND + 1
 
 
 @kernel(fastmath=ANY_ORDER, _nrt=False)
