@@ -3,8 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sensitune.models.extraction.features import encode
+from sensitune.models.extraction.kernels import renumbered
 from sensitune.models.extraction.mining import WorkingSet
-from sensitune.models.extraction.scorer import SPAN_PLACES, place_count, renumbered, scan
+from sensitune.models.extraction.scorer import SPAN_PLACES, place_count, scan
 from sensitune.models.extraction.tokens import tokenize
 from tests.extraction.synthetic import invoices, trained
 
@@ -46,11 +47,12 @@ def test_the_search_finds_what_scoring_every_spans_row_finds():
     scorer, bounds = fit.extractor.fields[fit.extractor.labels.index("date")].scorer, encoded.tokens.bounds
     spans = [(a, b) for d in range(3) for a in range(*bounds[d : d + 2]) for b in range(a, bounds[d + 1])]
     spans = np.array([(a, b) for a, b in spans if b - a < scorer.longest])
-    rows = WorkingSet.empty().extended(encoded, spans, gold=False)
+    rows = WorkingSet.empty().extended(encoded, spans)
     table = np.zeros(place_count(encoded))
     table[renumbered(scorer.keys, encoded.positions)] = scorer.weights * scorer.unit
     weights, whole = table[rows.places], rows.places < SPAN_PLACES
-    margins = rows.matrix @ (weights * ~whole) + np.minimum(rows.matrix @ (weights * whole), scorer.reach)
+    matrix = rows.matrix.tocsr()
+    margins = matrix @ (weights * ~whole) + np.minimum(matrix @ (weights * whole), scorer.reach)
     margins += scorer.intercept
     best = {first: margins[spans[:, 0] == first].max() for first in np.unique(spans[:, 0])}
     expected = {first: margin for first, margin in best.items() if margin > -0.95}

@@ -14,8 +14,8 @@ from sensitune.models.linear.family import LinearFamily
 
 
 class ExtractorFamily(LinearFamily):
-    revision = 6
     convergence_remedy = "With --param, give a lower cost or another solver."
+    revision = 7
 
     def __init__(self, task: TaskCoding, train: Corpus, options: ModelOptions) -> None:
         super().__init__(task, train, options)

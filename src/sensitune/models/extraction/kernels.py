@@ -10,13 +10,17 @@ import numpy as np
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array
-from sensitune.linear.lanes import inlined
+from sensitune.linear.lanes import inlined, load, prefetch, store, zeros
 
 # The role in which a token's feature counts; WHOLE marks the features of the span itself.
 FIRST, LAST, INSIDE, WHOLE = range(4)
 ROLES = 4
 SPAN_BITS, SPAN_FEATURES = 20, 10
 _RUN_BITS = 5
+# A lane for each role.
+_BY_ROLE = (0,) * ROLES
+# How many entries before its use a look-up is started.
+_AHEAD = 24
 OWN_VALUE, CONTEXT_VALUE, SPAN_VALUE = 0.3, 0.15, 0.45
 # The columns of `EncodedTexts.token_hashes`.
 _WORD, _SHAPE, _WORD_BEFORE, _WORD_AFTER, _SHAPE_BEFORE, _SHAPE_AFTER, _GAP_BEFORE, _GAP_AFTER = range(8)
@@ -78,11 +82,27 @@ def _total(table: Array, buckets: tuple[np.uint64, ...], dropped_bits: int) -> i
     return half + table[f >> by] + table[g >> by] + table[h >> by] + table[i >> by] + table[j >> by]
 
 
+@kernel()
 def span_ceilings(keys: Array, weights: Array) -> Array:
     """Return a bound on the weights in each run of span buckets. Unlike the weights, it fits the L1 cache."""
-    ceilings, of_spans = np.zeros(1 << SPAN_BITS >> _RUN_BITS, np.int8), keys < 1 << SPAN_BITS
-    np.maximum.at(ceilings, keys[of_spans] >> _RUN_BITS, weights[of_spans])
-    return ceilings
+    runs = 1 << SPAN_BITS >> _RUN_BITS
+    # The last item takes the weights of the tokens' features.
+    ceilings = np.zeros(runs + 1, np.int8)
+    for item in range(len(keys)):
+        run = min(keys[item] >> _RUN_BITS, runs)
+        ceilings[run] = max(ceilings[run], weights[item])
+    return ceilings[:runs]
+
+
+@kernel()
+def renumbered(places: Array, numbers: Array) -> Array:
+    """Convert keys to places, given `EncodedTexts.positions`, or back, given `EncodedTexts.buckets`."""
+    converted = np.empty(len(places), np.int64)
+    for item in range(len(places)):
+        feature = max(places[item] - (1 << SPAN_BITS), 0) // ROLES
+        # Both numberings start at 0, so span buckets stay as they are.
+        converted[item] = places[item] + (np.int64(numbers[feature]) - feature) * ROLES
+    return converted
 
 
 @kernel()
@@ -102,80 +122,126 @@ def number_as_met(buckets: Array, positions: Array) -> Array:
     return distinct[:count].copy()
 
 
-@kernel()
-def span_rows(
-    features: Array,
-    own: int,
-    token_hashes: Array,
-    line_gap: int,
-    spans: Array,
-    column_of: Array,
-    columns: int,
-) -> tuple[Array, Array, Array, Array]:
-    """Return the spans' rows as CSR arrays, and the places of the features that were given new columns.
+@inlined
+def _append_features(
+    seen: Array, role: int, value: float, places: Array, values: Array, entries: np.uint64
+) -> np.uint64:
+    for feature in seen:
+        places[entries], values[entries] = (1 << SPAN_BITS) + np.int64(feature) * ROLES + role, value
+        entries += np.uint64(feature != 0)
+    return entries
 
-    A feature's place is its span bucket, or after those its position and role. `column_of` maps places to
-    columns counted from 1, and is extended beyond the `columns` that it holds.
+
+@kernel()
+def span_entries(
+    features: Array, own: int, token_hashes: Array, line_gap: int, spans: Array
+) -> tuple[Array, Array, Array]:
+    """Return the values and places of the spans' features, and where each span's begin.
+
+    A feature's place is its span bucket, or after those its position and role. The features of the whole
+    span come first, and a place may be repeated.
     """
-    width = features.shape[1]
-    lengths = spans[:, 1] - spans[:, 0] + 1
-    room = len(spans) * (2 * width + SPAN_FEATURES) + lengths.sum() * own
-    pointers, indices = np.zeros(len(spans) + 1, np.int64), np.empty(room, np.int32)
-    values, added = np.empty(room, np.float32), np.empty(room, np.int32)
-    entry_of = np.empty(columns + room, np.int64)
-    entry_of[:columns] = -1
-    entries, known = 0, columns
+    room = 1
     for row in range(len(spans)):
-        first, hashes = spans[row, 0], (0, 0, 0, 0)
-        for token in range(first, first + lengths[row]):
+        room += SPAN_FEATURES + 2 * features.shape[1] + (spans[row, 1] - spans[row, 0] + 1) * own
+    values, places = np.empty(room, np.float32), np.empty(room, np.int32)
+    pointers, entries = np.zeros(len(spans) + 1, np.int64), np.uint64(0)
+    for row in range(len(spans)):
+        first, length, hashes = spans[row, 0], spans[row, 1] - spans[row, 0] + 1, (0, 0, 0, 0)
+        for token in range(first, first + length):
             hashes = _extended(token_hashes, first, token, line_gap, hashes)
-        buckets = _span_buckets(token_hashes, first, lengths[row], hashes)
-        for item in range(SPAN_FEATURES + 2 * width + lengths[row] * own):
-            if item < SPAN_FEATURES:
-                place, value = np.int64(buckets[item]), SPAN_VALUE
-            else:
-                role, slot = divmod(item - SPAN_FEATURES, width)
-                if role < INSIDE:
-                    token, value = spans[row, role], OWN_VALUE if slot < own else CONTEXT_VALUE
-                else:
-                    offset, slot = divmod(item - SPAN_FEATURES - 2 * width, own)
-                    role, token, value = INSIDE, first + offset, OWN_VALUE / lengths[row]
-                if features[token, slot] == 0:
-                    continue
-                place = (1 << SPAN_BITS) + np.int64(features[token, slot]) * ROLES + role
-            if column_of[place] == 0:
-                added[columns - known], entry_of[columns] = place, -1
-                columns += 1
-                column_of[place] = columns
-            column = column_of[place] - 1
-            if entry_of[column] < pointers[row]:
-                entry_of[column], indices[entries], values[entries] = entries, column, 0.0
-                entries += 1
-            values[entry_of[column]] += value
+        for bucket in _span_buckets(token_hashes, first, length, hashes):
+            places[entries], values[entries] = bucket, SPAN_VALUE
+            entries += np.uint64(1)
+        for role in (FIRST, LAST):
+            seen = features[spans[row, role]]
+            entries = _append_features(seen[:own], role, OWN_VALUE, places, values, entries)
+            entries = _append_features(seen[own:], role, CONTEXT_VALUE, places, values, entries)
+        for token in range(first, first + length):
+            entries = _append_features(
+                features[token, :own], INSIDE, OWN_VALUE / length, places, values, entries
+            )
         pointers[row + 1] = entries
-    return values[:entries], indices[:entries], pointers, added[: columns - known]
+    return values[:entries], places[:entries], pointers
+
+
+@kernel(_nrt=False)
+def number_columns(indices: Array, column_of: Array, places: Array, columns: int) -> int:
+    """Replace each place in `indices` by its column, and return the number of columns.
+
+    `places` has the feature of each of the `columns` so far, and room for more. `column_of` starts as zeros.
+    """
+    for column in range(columns):
+        prefetch(column_of, places[min(column + _AHEAD, columns - 1)])
+        column_of[np.uint64(places[column])] = column + 1
+    for entry in range(len(indices)):
+        prefetch(column_of, indices[min(entry + _AHEAD, len(indices) - 1)])
+        place = np.uint64(indices[entry])
+        known, places[np.uint64(columns)] = column_of[place], place
+        columns += known == 0
+        column_of[place] = known + (known == 0) * columns
+        indices[entry] = column_of[place] - 1
+    return columns
+
+
+@kernel()
+def sum_repeats(values: Array, indices: Array, pointers: Array, columns: int) -> None:
+    """Add up the entries of a row that share a column, in place. The first of them keeps its position."""
+    entry_of = np.zeros(columns, np.uint32)
+    size = end = np.uint64(0)
+    for row in range(len(pointers) - 1):
+        begin, end, row_start = end, np.uint64(pointers[row + 1]), size
+        for entry in range(begin, end):
+            column = np.uint64(indices[entry])
+            if entry_of[column] > row_start:
+                values[entry_of[column] - 1] += values[entry]
+            else:
+                indices[size], values[size] = column, values[entry]
+                size += np.uint64(1)
+                entry_of[column] = size
+        pointers[row + 1] = size
+
+
+@kernel()
+def whole_span_scores(
+    values: Array, indices: Array, pointers: Array, places: Array, rows: Array, weights: Array
+) -> Array:
+    """Return what the features of the whole span, which come first in a row, add to these rows' margins."""
+    scores = np.zeros(len(rows), np.float32)
+    for item, row in enumerate(rows):
+        for entry in range(pointers[row], min(pointers[row] + SPAN_FEATURES, pointers[row + 1])):
+            column = indices[entry]
+            scores[item] += values[entry] * weights[column] * (places[column] < 1 << SPAN_BITS)
+    return scores
+
+
+@inlined
+def _sum_by_role(features: Array, token: int, begin: int, end: int, weights: Array) -> Any:
+    # Two sums halve the wait for each addition. Whole numbers add up alike in any order.
+    even, odd, at = zeros(_BY_ROLE), zeros(_BY_ROLE), np.uint64(token)
+    for slot in range(begin, end - 1, 2):
+        even += load(weights, features[at, np.uint64(slot)], _BY_ROLE)
+        odd += load(weights, features[at, np.uint64(slot + 1)], _BY_ROLE)
+    if (end - begin) % 2:
+        even += load(weights, features[at, np.uint64(end - 1)], _BY_ROLE)
+    return even + odd
 
 
 @kernel()
 def token_scores(features: Array, own: int, tokens: Array, table: Array, unit: float) -> Array:
     """Score each token in each role. `table` holds weights by place, as whole numbers of `unit`."""
-    scores = np.empty((len(tokens), 3), np.float32)
-    weights = table[1 << SPAN_BITS :]
+    scores = np.empty((len(tokens), ROLES), np.float32)
+    weights, width = table[1 << SPAN_BITS :], features.shape[1]
+    # Only the ends of a span have a context.
+    context_values = np.zeros(ROLES, np.float32)
+    context_values[FIRST] = context_values[LAST] = CONTEXT_VALUE * unit
     for row in range(len(tokens)):
-        seen = features[tokens[row]]
-        first = last = inside = first_context = last_context = 0
-        for slot in range(own):
-            place = np.uint64(seen[slot]) * np.uint64(ROLES)
-            first += weights[place]
-            last += weights[place + np.uint64(LAST)]
-            inside += weights[place + np.uint64(INSIDE)]
-        for slot in range(own, len(seen)):
-            place = np.uint64(seen[np.uint64(slot)]) * np.uint64(ROLES)
-            first_context += weights[place]
-            last_context += weights[place + np.uint64(LAST)]
-        scores[row, FIRST] = (first * OWN_VALUE + first_context * CONTEXT_VALUE) * unit
-        scores[row, LAST] = (last * OWN_VALUE + last_context * CONTEXT_VALUE) * unit
-        scores[row, INSIDE] = inside * OWN_VALUE * unit
+        # Documents that are left out break the stream, which the processor would otherwise foresee.
+        for slot in range(0, width, 16):
+            prefetch(features, tokens[min(row + 8, len(tokens) - 1)] * width + slot)
+        inner = _sum_by_role(features, tokens[row], 0, own, weights)
+        outer = _sum_by_role(features, tokens[row], own, width, weights)
+        store(scores, row, inner * (OWN_VALUE * unit) + outer * load(context_values, 0, _BY_ROLE))
     return scores
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import repeat
 from typing import Any
 
@@ -21,6 +22,8 @@ from sensitune.models.family import Learner, ModelOptions, TrainingData
 
 # Over all fields. A problem that is kept saves time at the next cost, for about 24 bytes an entry.
 _MAX_CACHED_ENTRIES = 10_000_000
+# A search comes back to each of its folds with the next solver.
+_CACHED_SUBSETS = 5
 
 
 class ExtractionLearner(Learner):
@@ -39,14 +42,21 @@ class ExtractionLearner(Learner):
         self.examples = field_examples(train.inputs, self.encoded.tokens, train.targets, self.labels)
         self.overlaps = overlapping(self.examples)
         self.cap = options.max_fields_in_parallel
+        self._set_up_process()
+
+    def _set_up_process(self) -> None:
         # Every fit of this learner trains its fields here, whichever thread asks, so the cap holds for all.
         self._pool = ThreadPoolExecutor(self.cap)
+        self._training_sets = lru_cache(_CACHED_SUBSETS)(
+            partial(_training_sets, self.encoded, self.examples, self.weights, self.balance)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pool": None}
+        return {**vars(self), "_pool": None, "_training_sets": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _pool=ThreadPoolExecutor(state["cap"]))
+        vars(self).update(state)
+        self._set_up_process()
 
     def fit(self, rows: Rows, params: Params, previous: ExtractionFit | None) -> ExtractionFit:
         # Sorted, so that the order of an experiment has no effect on the model.
@@ -58,7 +68,7 @@ class ExtractionLearner(Learner):
                 previous.extractor.exclusive,
             )
         else:
-            training_sets = [self._training_set(examples, rows) for examples in self.examples]
+            training_sets = self._training_sets(rows.astype(np.int64).tobytes())
             exclusive = self._exclusive(rows)
         starts = previous.mined if previous else [None] * len(training_sets)
         mined = list(self._pool.map(mine, training_sets, settings, starts, repeat(sample)))
@@ -68,10 +78,6 @@ class ExtractionLearner(Learner):
         ]
         return ExtractionFit(self, rows, sample, mined, Extractor(self.labels, fields, exclusive))
 
-    def _training_set(self, examples: FieldExamples, rows: Rows) -> FieldTrainingSet:
-        profile, entries = FieldProfile.learn(examples, rows), _MAX_CACHED_ENTRIES // len(self.labels)
-        return FieldTrainingSet(self.encoded, examples, rows, self.weights, self.balance, profile, entries)
-
     def _exclusive(self, rows: Rows) -> Array:
         """Mark the pairs of fields that rarely overlap in these rows, and so may not in predictions."""
         together = np.zeros((len(self.labels),) * 2)
@@ -79,6 +85,17 @@ class ExtractionLearner(Learner):
         np.add.at(together, (first, second), 1)
         documents = np.array([np.count_nonzero(examples.counts[rows]) for examples in self.examples])
         return together + together.T <= RARE * np.minimum.outer(documents, documents)
+
+
+def _training_sets(
+    encoded: EncodedTexts, fields: list[FieldExamples], weights: Array | None, balance: bool, subset: bytes
+) -> list[FieldTrainingSet]:
+    """Return each field's training set. The rows come as bytes, which a cache can hash."""
+    rows, entries = np.frombuffer(subset, np.int64).copy(), _MAX_CACHED_ENTRIES // len(fields)
+    return [
+        FieldTrainingSet(encoded, field, rows, weights, balance, FieldProfile.learn(field, rows), entries)
+        for field in fields
+    ]
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Trains one field's span scorer by hard negative mining."""
 
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from sensitune.core.types import Array, Params, Rows
 from sensitune.linear.dense import MixedMatrix
@@ -16,13 +16,18 @@ from sensitune.linear.solvers import gives_probabilities, objective_of
 from sensitune.models.extraction.examples import FieldExamples
 from sensitune.models.extraction.features import OWN_FEATURES, EncodedTexts
 from sensitune.models.extraction.field_profile import RARE, FieldProfile
-from sensitune.models.extraction.kernels import span_rows
+from sensitune.models.extraction.kernels import (
+    number_columns,
+    renumbered,
+    span_entries,
+    sum_repeats,
+    whole_span_scores,
+)
 from sensitune.models.extraction.scorer import (
-    SPAN_PLACES,
+    NO_SPANS,
     ScoredSpans,
     SpanScorer,
     place_count,
-    renumbered,
     scan,
     span_keys,
 )
@@ -55,46 +60,41 @@ class WorkingSet:
 
     spans: Array
     gold: Array
-    matrix: csr_array
+    matrix: PlainCsr
     # The feature in each column.
     places: Array
 
     @classmethod
     def empty(cls) -> Self:
-        nothing = np.empty(0, np.int64)
-        return cls(nothing.reshape(0, 2), np.empty(0, bool), csr_array((0, 0), dtype=np.float32), nothing)
+        nothing = np.empty(0, np.int32)
+        matrix = PlainCsr(np.empty(0, np.float32), nothing, np.zeros(1, np.int64), (0, 0))
+        return cls(NO_SPANS, np.empty(0, bool), matrix, nothing)
 
-    def extended(self, encoded: EncodedTexts, spans: Array, gold: bool) -> Self:
-        """Return a working set with these spans added, as positives if `gold` and else as negatives."""
+    def extended(self, encoded: EncodedTexts, negatives: Array, gold: Array = NO_SPANS) -> Self:
+        """Return a working set with these spans added."""
+        spans, old = np.concatenate([gold, negatives]), self.matrix
         if not len(spans):
             return self
-        old = self.matrix
-        column_of = np.zeros(place_count(encoded), np.int32)
-        column_of[self.places] = np.arange(1, len(self.places) + 1)
-        values, indices, pointers, added = span_rows(
-            encoded.features, OWN_FEATURES, encoded.token_hashes, LINE, spans, column_of, len(self.places)
+        values, indices, pointers = span_entries(
+            encoded.features, OWN_FEATURES, encoded.token_hashes, LINE, spans
         )
-        places = np.concatenate([self.places, added])
-        pointers = np.concatenate([old.indptr, old.nnz + pointers[1:]])
-        # SciPy would widen the indices to match wide pointers.
-        pointers = pointers.astype(np.int32) if pointers[-1] < 2**31 else pointers
-        arrays = np.concatenate([old.data, values]), np.concatenate([old.indices, indices]), pointers
-        matrix = csr_array(arrays, (len(pointers) - 1, len(places)))
-        labels = np.concatenate([self.gold, np.full(len(spans), gold)])
-        return type(self)(np.concatenate([self.spans, spans]), labels, matrix, places)
-
-    @cached_property
-    def gold_span_features(self) -> csr_array:
-        """Return the gold rows, with only the features of whole spans."""
-        rows = self.matrix[self.gold]
-        rows.data *= self.places[rows.indices] < SPAN_PLACES
-        rows.eliminate_zeros()
-        return rows
+        places = np.empty(len(self.places) + len(indices) + 1, np.int32)
+        places[: len(self.places)] = self.places
+        columns = number_columns(indices, np.zeros(place_count(encoded), np.int32), places, len(self.places))
+        sum_repeats(values, indices, pointers, columns)
+        matrix = PlainCsr(
+            np.concatenate([old.data, values[: pointers[-1]]]),
+            np.concatenate([old.indices, indices[: pointers[-1]]]),
+            np.concatenate([old.indptr, len(old.data) + pointers[1:]]),
+            (len(self.spans) + len(spans), columns),
+        )
+        labels = np.concatenate([self.gold, np.arange(len(spans)) < len(gold)])
+        return type(self)(np.concatenate([self.spans, spans]), labels, matrix, places[:columns].copy())
 
 
 @dataclass(frozen=True)
 class FieldTrainingSet:
-    """Holds one field's training data for a subset of documents, which all costs share.
+    """Holds one field's training data for a subset of documents, which all solvers and costs share.
 
     `rows` is sorted, and `weights` has an item for every document of the corpus.
     """
@@ -105,8 +105,10 @@ class FieldTrainingSet:
     weights: Array | None
     balance: bool
     profile: FieldProfile
-    # The most entries of a matrix whose problem is kept between fits.
+    # The most entries of a matrix that is kept only to save time.
     max_cached_entries: int
+    # The rough working set, from the first chain of fits that needs it until the second takes it.
+    rough: list[WorkingSet] = field(default_factory=list)
 
     @cached_property
     def gold(self) -> Array:
@@ -146,10 +148,9 @@ class FieldTrainingSet:
             balancing = asked / (2 * np.array([max(asked - values, 1), values]))
         weights = None if self.weights is None else self.weights[tokens.owners_of(working.spans)]
         targets = Classes(working.gold.astype(np.int64), 2)
-        vectors, rows = self.encoded.vectors, working.matrix
-        matrix: PlainCsr | MixedMatrix = PlainCsr(rows.data, rows.indices, rows.indptr, rows.shape)
-        if vectors is not None:
-            matrix = MixedMatrix(vectors.span_means(working.spans), matrix)
+        matrix: PlainCsr | MixedMatrix = working.matrix
+        if (vectors := self.encoded.vectors) is not None:
+            matrix = MixedMatrix(vectors.span_means(working.spans), working.matrix)
         return Problem(matrix, targets, bias=bias, sample_weight=weights, class_weight=balancing)
 
 
@@ -188,6 +189,7 @@ def mine(training: FieldTrainingSet, params: Params, start: FieldFit | None, sam
     working, last = _initial_working_set(training, start, floor), start.last if start else None
     solver_params = dict(params)
     bias, threshold = solver_params.pop("bias"), solver_params.pop("threshold")
+    others = np.setdiff1d(training.rows, sample, assume_unique=True)
     for round_number in count(1):
         ready = last.problem if last and last.working is working and last.bias == bias else None
         problem = ready or training.problem(working, bias)
@@ -200,9 +202,8 @@ def mine(training: FieldTrainingSet, params: Params, start: FieldFit | None, sam
         settled = len(wrong.spans) * len(training.rows) / len(sample) <= _STOPPING_SHARE * len(working.spans)
         if settled or round_number == _MAX_ROUNDS:
             break
-        others = np.setdiff1d(training.rows, sample, assume_unique=True)
         wrong = ScoredSpans.join([wrong, scan(scorer, training.encoded, others, floor, known)[1]])
-        working = working.extended(training.encoded, _hardest_negatives(wrong, training), gold=False)
+        working = working.extended(training.encoded, _hardest_negatives(wrong, training))
     found = best.above(threshold) if threshold >= floor else None
     return FieldFit(training, scorer, settled and bool(solution.converged), last, found)
 
@@ -210,7 +211,12 @@ def mine(training: FieldTrainingSet, params: Params, start: FieldFit | None, sam
 def _initial_working_set(training: FieldTrainingSet, start: FieldFit | None, floor: float) -> WorkingSet:
     """Return the gold spans and the first negatives, building on `start` if there is one."""
     if start is None or start.last is None:
-        return _rough_working_set(training)
+        with suppress(IndexError):
+            return training.rough.pop()
+        working = _rough_working_set(training)
+        if len(working.matrix.data) <= training.max_cached_entries:
+            training.rough.append(working)
+        return working
     if start.training is training:
         return start.last.working
     # A few new documents have too few wrong spans to start a round. Were only their gold added, the steps
@@ -219,22 +225,21 @@ def _initial_working_set(training: FieldTrainingSet, start: FieldFit | None, flo
     _, wrong = scan(start.scorer, training.encoded, added, floor, training.never_negative)
     # A copy, so that its problem is set up anew: the class weights follow the rows.
     working = replace(start.last.working)
-    working = working.extended(training.encoded, _other_than(training.gold, working.spans), gold=True)
-    return working.extended(training.encoded, _hardest_negatives(wrong, training), gold=False)
+    gold = _other_than(training.gold, working.spans)
+    return working.extended(training.encoded, _hardest_negatives(wrong, training), gold)
 
 
 def _rough_working_set(training: FieldTrainingSet) -> WorkingSet:
     """Mine cheaply for as long as wrong spans abound, when any model and any documents yield enough."""
     encoded, solution = training.encoded, None
-    working = WorkingSet.empty().extended(encoded, training.gold, gold=True)
     negatives = _other_than(_initial_negatives(training), training.never_negative)
-    working = working.extended(encoded, negatives, gold=False)
+    working = WorkingSet.empty().extended(encoded, negatives, training.gold)
     for round_number in range(_MAX_ROUNDS):
         solution = training.problem(working, 1.0).solve(**_ROUGH_MODEL, start=solution)
         scorer = _quantised_scorer(training, working, solution, _ROUGH_MODEL["solver"])
         part = training.rows[round_number % _ROUGH_PARTS :: _ROUGH_PARTS]
         _, wrong = scan(scorer, encoded, part, _MARGIN_FLOORS["l2"], training.known(working))
-        working = working.extended(encoded, _hardest_negatives(wrong, training), gold=False)
+        working = working.extended(encoded, _hardest_negatives(wrong, training))
         if len(wrong.spans) < 2 * training.most_added:
             break
     return working
@@ -269,7 +274,8 @@ def _quantised_scorer(
     unit = float(np.abs(weights).max()) / np.iinfo(np.int8).max or 1.0
     levels = np.rint(weights / np.float32(unit)).astype(np.int8)
     used = np.flatnonzero(levels != 0)
-    reaches = np.sort(working.gold_span_features @ weights)
+    rows, gold = working.matrix, np.flatnonzero(working.gold)
+    reaches = np.sort(whole_span_scores(rows.data, rows.indices, rows.indptr, working.places, gold, weights))
     reach = max(float(reaches[int(_REACH_QUANTILE * len(reaches))]), 0.0)
     keys = renumbered(working.places[used], training.encoded.buckets)
     intercept, vector_weights = float(solution.intercept[0]) * scale, dense.copy() if len(dense) else None

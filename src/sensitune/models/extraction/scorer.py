@@ -13,13 +13,14 @@ from sensitune.models.extraction.kernels import (
     ROLES,
     SPAN_BITS,
     best_spans,
+    renumbered,
     span_ceilings,
     token_scores,
 )
 from sensitune.models.extraction.tokens import LINE
 
 SPAN_PLACES = 1 << SPAN_BITS
-_NO_SPANS = np.empty((0, 2), np.int64)
+NO_SPANS = np.empty((0, 2), np.int64)
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,6 @@ class SpanScorer:
         return cls(**{**state, "keys": np.cumsum(state["keys"], dtype=np.int64)})
 
 
-def renumbered(places: Array, numbers: Array) -> Array:
-    """Convert keys to places, given `EncodedTexts.positions`, or back, given `EncodedTexts.buckets`."""
-    feature = np.maximum(places - SPAN_PLACES, 0) // ROLES
-    # Both numberings start at 0, so span buckets stay as they are.
-    return places + (numbers.take(feature) - feature) * ROLES
-
-
 def place_count(encoded: EncodedTexts) -> int:
     return SPAN_PLACES + len(encoded.buckets) * ROLES
 
@@ -76,7 +70,7 @@ class ScoredSpans(NamedTuple):
 
 
 def scan(
-    scorer: SpanScorer, encoded: EncodedTexts, rows: Rows, floor: float, known: Array = _NO_SPANS
+    scorer: SpanScorer, encoded: EncodedTexts, rows: Rows, floor: float, known: Array = NO_SPANS
 ) -> list[ScoredSpans]:
     """Find the best span above `floor` that starts at each token of `rows`, and the best not in `known`."""
     table = np.zeros(place_count(encoded), np.int8)
