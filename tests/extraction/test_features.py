@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sensitune.models.extraction.features import encode
-from sensitune.models.extraction.kernels import renumbered
+from sensitune.models.extraction.kernels import SPAN_PLACES, weight_table
 from sensitune.models.extraction.mining import WorkingSet
-from sensitune.models.extraction.scorer import SPAN_PLACES, place_count, scan
+from sensitune.models.extraction.scorer import place_count, scan
 from sensitune.models.extraction.tokens import tokenize
 from tests.extraction.synthetic import invoices, trained
 
@@ -48,8 +48,9 @@ def test_the_search_finds_what_scoring_every_spans_row_finds():
     spans = [(a, b) for d in range(3) for a in range(*bounds[d : d + 2]) for b in range(a, bounds[d + 1])]
     spans = np.array([(a, b) for a, b in spans if b - a < scorer.longest])
     rows = WorkingSet.empty().extended(encoded, spans)
-    table = np.zeros(place_count(encoded))
-    table[renumbered(scorer.keys, encoded.positions)] = scorer.weights * scorer.unit
+    table = (
+        weight_table(scorer.keys, scorer.weights, encoded.positions, place_count(encoded))[0] * scorer.unit
+    )
     weights, whole = table[rows.places], rows.places < SPAN_PLACES
     matrix = rows.matrix.tocsr()
     margins = matrix @ (weights * ~whole) + np.minimum(matrix @ (weights * whole), scorer.reach)

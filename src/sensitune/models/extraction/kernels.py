@@ -16,6 +16,7 @@ from sensitune.linear.lanes import inlined, load, prefetch, store, zeros
 FIRST, LAST, INSIDE, WHOLE = range(4)
 ROLES = 4
 SPAN_BITS, SPAN_FEATURES = 20, 10
+SPAN_PLACES = 1 << SPAN_BITS
 _RUN_BITS = 5
 # A lane for each role.
 _BY_ROLE = (0,) * ROLES
@@ -82,27 +83,47 @@ def _total(table: Array, buckets: tuple[np.uint64, ...], dropped_bits: int) -> i
     return half + table[f >> by] + table[g >> by] + table[h >> by] + table[i >> by] + table[j >> by]
 
 
+@inlined
+def _renumbered(place: int, numbers: Array) -> Any:
+    """Convert a key to a place, given `EncodedTexts.positions`, or back, given `EncodedTexts.buckets`."""
+    feature = max(place - SPAN_PLACES, 0) // ROLES
+    # Both numberings start at 0, so span buckets stay as they are.
+    return place + (np.int64(numbers[feature]) - feature) * ROLES
+
+
 @kernel()
-def span_ceilings(keys: Array, weights: Array) -> Array:
-    """Return a bound on the weights in each run of span buckets. Unlike the weights, it fits the L1 cache."""
-    runs = 1 << SPAN_BITS >> _RUN_BITS
-    # The last item takes the weights of the tokens' features.
-    ceilings = np.zeros(runs + 1, np.int8)
+def weight_table(keys: Array, weights: Array, positions: Array, size: int) -> tuple[Array, Array]:
+    """Return the weights by place, and a ceiling for each run of span buckets.
+
+    Unlike the weights, the ceilings fit the L1 cache.
+    """
+    runs = SPAN_PLACES >> _RUN_BITS
+    # The last ceiling takes the weights of the tokens' features.
+    table, ceilings = np.zeros(size, np.int8), np.zeros(runs + 1, np.int8)
     for item in range(len(keys)):
+        prefetch(positions, max(keys[min(item + _AHEAD, len(keys) - 1)] - SPAN_PLACES, 0) // ROLES)
+        table[_renumbered(keys[item], positions)] = weights[item]
         run = min(keys[item] >> _RUN_BITS, runs)
         ceilings[run] = max(ceilings[run], weights[item])
-    return ceilings[:runs]
+    # The weights of features that these documents lack have landed on position 0.
+    table[SPAN_PLACES : SPAN_PLACES + ROLES] = 0
+    return table, ceilings[:runs]
 
 
 @kernel()
-def renumbered(places: Array, numbers: Array) -> Array:
-    """Convert keys to places, given `EncodedTexts.positions`, or back, given `EncodedTexts.buckets`."""
-    converted = np.empty(len(places), np.int64)
-    for item in range(len(places)):
-        feature = max(places[item] - (1 << SPAN_BITS), 0) // ROLES
-        # Both numberings start at 0, so span buckets stay as they are.
-        converted[item] = places[item] + (np.int64(numbers[feature]) - feature) * ROLES
-    return converted
+def quantised(weights: Array, places: Array, buckets: Array) -> tuple[Array, Array, float]:
+    """Round the weights to one byte each. Return the keys and bytes that are not zero, and the unit."""
+    largest = np.float32(0)
+    for weight in weights:
+        largest = max(largest, abs(weight))
+    unit = largest / 127 if largest else 1.0
+    keys, levels, count = np.empty(len(weights), np.int64), np.empty(len(weights), np.int8), 0
+    for column in range(len(weights)):
+        keys[count], levels[count] = places[column], np.rint(weights[column] / np.float32(unit))
+        count += levels[count] != 0
+    for item in range(count):
+        keys[item] = _renumbered(keys[item], buckets)
+    return keys[:count].copy(), levels[:count].copy(), unit
 
 
 @kernel()
@@ -127,7 +148,7 @@ def _append_features(
     seen: Array, role: int, value: float, places: Array, values: Array, entries: np.uint64
 ) -> np.uint64:
     for feature in seen:
-        places[entries], values[entries] = (1 << SPAN_BITS) + np.int64(feature) * ROLES + role, value
+        places[entries], values[entries] = SPAN_PLACES + np.int64(feature) * ROLES + role, value
         entries += np.uint64(feature != 0)
     return entries
 
@@ -165,15 +186,17 @@ def span_entries(
     return values[:entries], places[:entries], pointers
 
 
-@kernel(_nrt=False)
-def number_columns(indices: Array, column_of: Array, places: Array, columns: int) -> int:
-    """Replace each place in `indices` by its column, and return the number of columns.
+@kernel()
+def number_columns(indices: Array, old_places: Array, size: int) -> Array:
+    """Replace each of the `size` possible places in `indices` by its column, and return each column's place.
 
-    `places` has the feature of each of the `columns` so far, and room for more. `column_of` starts as zeros.
+    The columns of `old_places` keep their numbers.
     """
+    column_of, columns = np.zeros(size, np.int32), len(old_places)
+    places = np.empty(columns + len(indices) + 1, np.int32)
     for column in range(columns):
-        prefetch(column_of, places[min(column + _AHEAD, columns - 1)])
-        column_of[np.uint64(places[column])] = column + 1
+        prefetch(column_of, old_places[min(column + _AHEAD, columns - 1)])
+        column_of[np.uint64(old_places[column])], places[column] = column + 1, old_places[column]
     for entry in range(len(indices)):
         prefetch(column_of, indices[min(entry + _AHEAD, len(indices) - 1)])
         place = np.uint64(indices[entry])
@@ -181,7 +204,7 @@ def number_columns(indices: Array, column_of: Array, places: Array, columns: int
         columns += known == 0
         column_of[place] = known + (known == 0) * columns
         indices[entry] = column_of[place] - 1
-    return columns
+    return places[:columns].copy()
 
 
 @kernel()
@@ -211,7 +234,7 @@ def whole_span_scores(
     for item, row in enumerate(rows):
         for entry in range(pointers[row], min(pointers[row] + SPAN_FEATURES, pointers[row + 1])):
             column = indices[entry]
-            scores[item] += values[entry] * weights[column] * (places[column] < 1 << SPAN_BITS)
+            scores[item] += values[entry] * weights[column] * (places[column] < SPAN_PLACES)
     return scores
 
 
@@ -231,7 +254,7 @@ def _sum_by_role(features: Array, token: int, begin: int, end: int, weights: Arr
 def token_scores(features: Array, own: int, tokens: Array, table: Array, unit: float) -> Array:
     """Score each token in each role. `table` holds weights by place, as whole numbers of `unit`."""
     scores = np.empty((len(tokens), ROLES), np.float32)
-    weights, width = table[1 << SPAN_BITS :], features.shape[1]
+    weights, width = table[SPAN_PLACES:], features.shape[1]
     # Only the ends of a span have a context.
     context_values = np.zeros(ROLES, np.float32)
     context_values[FIRST] = context_values[LAST] = CONTEXT_VALUE * unit
@@ -264,7 +287,7 @@ def best_spans(
 
     Returns their lengths, or 0, and their scores, each of shape (2, tokens). Documents run from `lows` up to
     `highs`, and `scores` has their tokens in that order. `known` holds `first << 20 | length`, rising. The
-    features of a whole span count for at most `reach`, and for at most their `span_ceilings`, by which most
+    features of a whole span count for at most `reach`, and for at most their `ceilings`, by which most
     spans are dismissed.
     """
     lengths, best = np.zeros((2, len(scores)), np.int32), np.empty((2, len(scores)))
@@ -299,6 +322,21 @@ def best_spans(
             )
             row += 1
     return lengths, best
+
+
+@kernel()
+def spans_found(tokens: Array, lengths: Array, scores: Array, intercept: float) -> tuple[Array, Array]:
+    """Return the (first, last) tokens and the margins of the spans whose length is not 0."""
+    count = 0
+    for length in lengths:
+        count += length > 0
+    spans, margins, count = np.empty((count, 2), np.int64), np.empty(count), 0
+    for row, length in enumerate(lengths):
+        if length:
+            spans[count, 0], spans[count, 1] = tokens[row], tokens[row] + length - 1
+            margins[count] = scores[row] + intercept
+            count += 1
+    return spans, margins
 
 
 @inlined

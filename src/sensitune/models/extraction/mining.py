@@ -18,7 +18,7 @@ from sensitune.models.extraction.features import OWN_FEATURES, EncodedTexts
 from sensitune.models.extraction.field_profile import RARE, FieldProfile
 from sensitune.models.extraction.kernels import (
     number_columns,
-    renumbered,
+    quantised,
     span_entries,
     sum_repeats,
     whole_span_scores,
@@ -78,18 +78,16 @@ class WorkingSet:
         values, indices, pointers = span_entries(
             encoded.features, OWN_FEATURES, encoded.token_hashes, LINE, spans
         )
-        places = np.empty(len(self.places) + len(indices) + 1, np.int32)
-        places[: len(self.places)] = self.places
-        columns = number_columns(indices, np.zeros(place_count(encoded), np.int32), places, len(self.places))
-        sum_repeats(values, indices, pointers, columns)
+        places = number_columns(indices, self.places, place_count(encoded))
+        sum_repeats(values, indices, pointers, len(places))
         matrix = PlainCsr(
             np.concatenate([old.data, values[: pointers[-1]]]),
             np.concatenate([old.indices, indices[: pointers[-1]]]),
             np.concatenate([old.indptr, len(old.data) + pointers[1:]]),
-            (len(self.spans) + len(spans), columns),
+            (len(self.spans) + len(spans), len(places)),
         )
         labels = np.concatenate([self.gold, np.arange(len(spans)) < len(gold)])
-        return type(self)(np.concatenate([self.spans, spans]), labels, matrix, places[:columns].copy())
+        return type(self)(np.concatenate([self.spans, spans]), labels, matrix, places)
 
 
 @dataclass(frozen=True)
@@ -189,7 +187,6 @@ def mine(training: FieldTrainingSet, params: Params, start: FieldFit | None, sam
     working, last = _initial_working_set(training, start, floor), start.last if start else None
     solver_params = dict(params)
     bias, threshold = solver_params.pop("bias"), solver_params.pop("threshold")
-    others = np.setdiff1d(training.rows, sample, assume_unique=True)
     for round_number in count(1):
         ready = last.problem if last and last.working is working and last.bias == bias else None
         problem = ready or training.problem(working, bias)
@@ -202,6 +199,7 @@ def mine(training: FieldTrainingSet, params: Params, start: FieldFit | None, sam
         settled = len(wrong.spans) * len(training.rows) / len(sample) <= _STOPPING_SHARE * len(working.spans)
         if settled or round_number == _MAX_ROUNDS:
             break
+        others = np.setdiff1d(training.rows, sample, assume_unique=True)
         wrong = ScoredSpans.join([wrong, scan(scorer, training.encoded, others, floor, known)[1]])
         working = working.extended(training.encoded, _hardest_negatives(wrong, training))
     found = best.above(threshold) if threshold >= floor else None
@@ -270,13 +268,11 @@ def _quantised_scorer(
 ) -> SpanScorer:
     """Round the solution's weights to one byte each, and drop those that become zero."""
     scale = _LOGISTIC_SCALE if gives_probabilities(solver) else 1.0
-    dense, weights = np.split(solution.weights[:, 0] * np.float32(scale), [-len(working.places)])
-    unit = float(np.abs(weights).max()) / np.iinfo(np.int8).max or 1.0
-    levels = np.rint(weights / np.float32(unit)).astype(np.int8)
-    used = np.flatnonzero(levels != 0)
+    scaled = solution.weights[:, 0] * np.float32(scale)
+    dense, weights = scaled[: -len(working.places)], scaled[-len(working.places) :]
+    keys, levels, unit = quantised(weights, working.places, training.encoded.buckets)
     rows, gold = working.matrix, np.flatnonzero(working.gold)
     reaches = np.sort(whole_span_scores(rows.data, rows.indices, rows.indptr, working.places, gold, weights))
     reach = max(float(reaches[int(_REACH_QUANTILE * len(reaches))]), 0.0)
-    keys = renumbered(working.places[used], training.encoded.buckets)
     intercept, vector_weights = float(solution.intercept[0]) * scale, dense.copy() if len(dense) else None
-    return SpanScorer(keys, levels[used], unit, intercept, reach, training.longest, vector_weights)
+    return SpanScorer(keys, levels, unit, intercept, reach, training.longest, vector_weights)

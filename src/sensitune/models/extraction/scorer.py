@@ -11,15 +11,14 @@ from sensitune.models.extraction.features import OWN_FEATURES, EncodedTexts
 from sensitune.models.extraction.kernels import (
     INSIDE,
     ROLES,
-    SPAN_BITS,
+    SPAN_PLACES,
     best_spans,
-    renumbered,
-    span_ceilings,
+    spans_found,
     token_scores,
+    weight_table,
 )
 from sensitune.models.extraction.tokens import LINE
 
-SPAN_PLACES = 1 << SPAN_BITS
 NO_SPANS = np.empty((0, 2), np.int64)
 
 
@@ -73,10 +72,7 @@ def scan(
     scorer: SpanScorer, encoded: EncodedTexts, rows: Rows, floor: float, known: Array = NO_SPANS
 ) -> list[ScoredSpans]:
     """Find the best span above `floor` that starts at each token of `rows`, and the best not in `known`."""
-    table = np.zeros(place_count(encoded), np.int8)
-    table[renumbered(scorer.keys, encoded.positions)] = scorer.weights
-    # The weights of features that these documents lack have landed on position 0.
-    table[SPAN_PLACES : SPAN_PLACES + ROLES] = 0
+    table, ceilings = weight_table(scorer.keys, scorer.weights, encoded.positions, place_count(encoded))
     tokens, bounds = encoded.tokens.of_documents(rows), encoded.tokens.bounds
     by_role = token_scores(encoded.features, OWN_FEATURES, tokens, table, scorer.unit)
     if encoded.vectors is not None and scorer.vector_weights is not None:
@@ -88,22 +84,14 @@ def scan(
         bounds[rows],
         bounds[rows + 1],
         table,
-        span_ceilings(scorer.keys, scorer.weights),
+        ceilings,
         scorer.unit,
         scorer.longest,
         scorer.reach,
         floor - scorer.intercept,
         np.sort(span_keys(known)),
     )
-    found = []
-    for lengths, scores in zip(*best, strict=True):
-        at = np.flatnonzero(lengths > 0)
-        found.append(
-            ScoredSpans(
-                np.column_stack([tokens[at], tokens[at] + lengths[at] - 1]), scores[at] + scorer.intercept
-            )
-        )
-    return found
+    return [ScoredSpans(*spans_found(tokens, *one, scorer.intercept)) for one in zip(*best, strict=True)]
 
 
 def span_keys(spans: Array) -> Array:
