@@ -151,7 +151,15 @@ class FitLog:
     failed: int = 0
 
 
-@dataclass
+class _Pending(NamedTuple):
+    """Fits of a chain that must be run, with their keys."""
+
+    trainer: Trainer
+    chain: Chain
+    keys: list[str]
+
+
+@dataclass(eq=False)
 class Trainer:
     """Runs one family's chains. It reuses the fits that the cache holds, and stores the others."""
 
@@ -170,57 +178,43 @@ class Trainer:
     _row_digests: dict[int, tuple[Rows, str]] = field(default_factory=dict, init=False)
 
     def run(self, title: str, chains: Sequence[Chain], deadline: float | None = None) -> FinishedFits:
-        finished, pending, pending_keys = FinishedFits({}, {}), [], []
-        for chain in chains:
-            keys, missing = self._keys(chain), []
-            for step, (spec, key) in enumerate(zip(chain, keys, strict=True)):
-                if self.cache.holds(key, spec.keep):
-                    finished.results[spec.place] = self.cache[key]
-                else:
-                    missing.append(step)
-            if missing:
-                # A warm fit comes out the same only if the fits before it are run again.
-                steps = range(missing[-1] + 1) if self.warm_start else missing
-                pending.append([chain[step] for step in steps])
-                pending_keys.append([keys[step] for step in steps])
-        if pending:
-            self._compute(title, pending, pending_keys, deadline, finished)
-        self.log.used.update((result.key, self.family) for result in finished.results.values())
-        return finished
+        return train_together(title, [(self, chains)], deadline)
 
     def store_shared_state(self) -> None:
         """Store what the compact models have in common."""
         if self.cache.read(self.key, "shared") is None:
             write_state(self.cache.path(self.key, "shared"), self.make_work().learner.shared_state())
 
-    def _compute(
-        self,
-        title: str,
-        chains: list[Chain],
-        keys: list[list[str]],
-        deadline: float | None,
-        into: FinishedFits,
-    ) -> None:
-        work = self.make_work()
-        if self.progress:
-            self.progress.begin(title, sum(map(len, chains)))
-        for number, step, attempt in run_chains(self.executor, work, chains, deadline):
-            spec, key = chains[number][step], keys[number][step]
-            if attempt.error is not None:
-                # The fits after it start cold, so they are not those of an unbroken chain.
-                keys[number][step + 1 :] = self._keys(chains[number][step + 1 :])
-            if spec.place in into.results:
-                self.log.computed.add(into.results[spec.place].key)
-            elif attempt.error is not None:
-                self.log.failed += 1
-                into.errors[spec.place] = attempt.error
-            else:
-                fit, model = attempt.observed
-                self.cache.put(key, attempt.with_warnings(fit), spec.keep, model)
-                into.results[spec.place] = self.cache[key]
-                self.log.computed.add(key)
-            if self.progress:
-                self.progress.advance()
+    def reuse(self, chains: Sequence[Chain], into: FinishedFits) -> Iterator[_Pending]:
+        """Add the fits that the cache holds to `into`, and yield what must still be run of each chain."""
+        for chain in chains:
+            keys, missing = self._keys(chain), []
+            for step, (spec, key) in enumerate(zip(chain, keys, strict=True)):
+                if self.cache.holds(key, spec.keep):
+                    into.results[spec.place] = self.cache[key]
+                else:
+                    missing.append(step)
+            if missing:
+                # A warm fit comes out the same only if the fits before it are run again.
+                steps = range(missing[-1] + 1) if self.warm_start else missing
+                yield _Pending(self, [chain[step] for step in steps], [keys[step] for step in steps])
+
+    def record(self, pending: _Pending, step: int, attempt: FitAttempt, into: FinishedFits) -> None:
+        """Store a fit that has just been run, and add it or its error to `into`."""
+        spec, key = pending.chain[step], pending.keys[step]
+        if attempt.error is not None:
+            # The fits after it start cold, so they are not those of an unbroken chain.
+            pending.keys[step + 1 :] = self._keys(pending.chain[step + 1 :])
+        if spec.place in into.results:
+            self.log.computed.add(into.results[spec.place].key)
+        elif attempt.error is not None:
+            self.log.failed += 1
+            into.errors[spec.place] = attempt.error
+        else:
+            fit, model = attempt.observed
+            self.cache.put(key, attempt.with_warnings(fit), spec.keep, model)
+            into.results[spec.place] = self.cache[key]
+            self.log.computed.add(key)
 
     def _keys(self, chain: Chain) -> list[str]:
         """Return each fit's key. A warm fit depends on the fits before it, so its key includes theirs."""
@@ -236,3 +230,35 @@ class Trainer:
         if id(rows) not in self._row_digests:
             self._row_digests[id(rows)] = rows, hashlib.sha256(rows.astype("<i4").tobytes()).hexdigest()
         return self._row_digests[id(rows)][1]
+
+
+@dataclass(frozen=True, eq=False)
+class _WorkByPlace:
+    """Hands each fit to the work that is bound to its data."""
+
+    works: dict[Place, FitWork]
+
+    def __call__(self, spec: FitSpec, previous: Fit | None) -> tuple[FitAttempt, Fit | None]:
+        return self.works[spec.place](spec, previous)
+
+
+def train_together(
+    title: str, parts: Sequence[tuple[Trainer, Sequence[Chain]]], deadline: float | None
+) -> FinishedFits:
+    """Run the chains of one family's trainers as one stage, which keeps every worker busy."""
+    finished, (first, _) = FinishedFits({}, {}), parts[0]
+    pending = [one for trainer, chains in parts for one in trainer.reuse(chains, finished)]
+    if pending:
+        works = {trainer: trainer.make_work() for trainer in dict.fromkeys(one.trainer for one in pending)}
+        by_place = _WorkByPlace({spec.place: works[one.trainer] for one in pending for spec in one.chain})
+        # A worker process may hold a single work already, from the stage before.
+        work = by_place if len(works) > 1 else works[pending[0].trainer]
+        chains = [one.chain for one in pending]
+        if first.progress:
+            first.progress.begin(title, sum(map(len, chains)))
+        for number, step, attempt in run_chains(first.executor, work, chains, deadline):
+            pending[number].trainer.record(pending[number], step, attempt, finished)
+            if first.progress:
+                first.progress.advance()
+    first.log.used.update((result.key, first.family) for result in finished.results.values())
+    return finished

@@ -9,7 +9,7 @@ from sensitune.data.wording import warning
 from sensitune.models.family import Family
 from sensitune.storage.manifest import CurveRecord, ExperimentRecord, subset_size
 from sensitune.storage.snapshot import keeps_step_models
-from sensitune.study.fit import Chain, FinishedFits, FitSpec, Place, Trainer
+from sensitune.study.fit import Chain, FinishedFits, FitSpec, Place, Trainer, train_together
 from sensitune.study.splits import Splitter
 from sensitune.study.study import Study
 
@@ -91,10 +91,16 @@ class CurvePlan:
         self, trainer: Trainer, rotated_trainer: Trainer, deadline: float | None
     ) -> tuple[CurveRecord | None, list[Finding]]:
         """Return the complete experiments, or None if the deadline came before any was complete."""
-        finished = _train(trainer, "Measuring the learning curve", self.chains, deadline)
+        parts = [(trainer, self.chains), (rotated_trainer, self.rotated_chains)]
+        finished = train_together("Measuring the learning curve", parts, deadline)
         _require_no_error(finished, [(1, self.documents)])
-        rotated = _train(rotated_trainer, "Measuring it on the other rows", self.rotated_chains, deadline)
-        finished = FinishedFits(finished.results | rotated.results, finished.errors | rotated.errors)
+        for own, chains in parts:
+            if any(
+                spec.keep == "compact" and spec.place in finished.results
+                for chain in chains
+                for spec in chain
+            ):
+                own.store_shared_state()
         failed = {size: error for (_, size), error in sorted(finished.errors.items())}
         steps, ladder = (
             [size for size in sizes if size not in failed] for sizes in (self.steps, self.ladder)
@@ -135,13 +141,6 @@ def _experiment(study: Study, number: int) -> ExperimentRecord:
     train, held_out = data.rotation[fifth]
     splitter = Splitter.of(data.source_gold.truth.take(train), None, study.config.seed)
     return {"number": number, "ordering": train[splitter.ordering(number)], "held_out": held_out, "keys": {}}
-
-
-def _train(trainer: Trainer, title: str, chains: list[Chain], deadline: float | None) -> FinishedFits:
-    finished = trainer.run(title, chains, deadline)
-    if finished.results and any(spec.keep == "compact" for chain in chains for spec in chain):
-        trainer.store_shared_state()
-    return finished
 
 
 def _require_no_error(finished: FinishedFits, places: list[Place]) -> None:
