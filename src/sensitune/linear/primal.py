@@ -39,10 +39,11 @@ class PrimalMethod:
         intercept = np.zeros(outputs.count)
         nothing = np.empty(0, int), np.empty((0, outputs.count))
         places, guess = self.first_guess(options, start) if start else nothing
+        by_output = np.ascontiguousarray(guess.T, float)
 
         def solve_output(number: int) -> tuple[Array, Array, Convergence]:
             weights = np.zeros(self.width)
-            weights[places] = guess[:, number]
+            weights[places] = by_output[number]
             output = SingleOutput(options.loss, *outputs.targets_and_costs(number, options.cost))
             outcome = self.improve(output, weights, options)
             intercept[number] = bias * weights[-1] if bias else 0

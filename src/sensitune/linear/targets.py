@@ -1,6 +1,7 @@
 """Describes what a linear model must predict, and how much each row counts towards each output."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -65,8 +66,12 @@ class OutputTargets:
         self.count = positive.shape[1]
         self.signs = positive.view(np.int8) * np.int8(2) - np.int8(1)
 
+    @cached_property
+    def _signs_by_output(self) -> Array:
+        return np.ascontiguousarray(self.signs.T)
+
     def targets_and_costs(self, output: int, cost: float) -> tuple[Array, Array]:
-        signs = self.signs[:, output]
+        signs = self._signs_by_output[output]
         positive, negative = cost * self.positive_weights[output], cost * self.negative_weights[output]
         by_sign = positive if positive == negative else np.where(signs > 0, positive, negative)
         return self.sizes * signs, self.row_weights * by_sign

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from sensitune.core.jit import kernel
 from sensitune.core.types import Array, Rows, State
+from sensitune.linear.lanes import inlined, prefetch
 from sensitune.linear.matrix import PlainCsr
 from sensitune.models.features.ngrams import character_keys, ngram_keys
 
@@ -69,16 +70,27 @@ class CharacterFeaturizer(TextFeaturizer):
         return character_keys
 
 
-@kernel()
+@inlined
+def _prefetch_ahead(entries: Array, starts: Array, rows: Rows, position: int) -> None:
+    """Start to fetch the entries of a later row, since a subset's rows come in random order."""
+    last = len(rows) - 1
+    prefetch(starts, rows[min(position + 8, last)])
+    start = starts[rows[min(position + 4, last)]]
+    for line in range(3):
+        prefetch(entries, start + 16 * line)
+
+
+@kernel(_nrt=False)
 def _inverse_frequency(
     starts: Array, columns: Array, rows: Rows, weights: Array, frequency: Array, of_few: Array, idf: Array
 ) -> None:
     total = 0.0
     for position in range(len(rows)):
-        total += weights[position]
+        _prefetch_ahead(columns, starts, rows, position)
         weight = weights[position]
-        for column in columns[starts[rows[position]] : starts[rows[position] + 1]]:
-            frequency[np.uint32(column)] += weight
+        total += weight
+        for entry in range(np.uint64(starts[rows[position]]), np.uint64(starts[rows[position] + 1])):
+            frequency[np.uint32(columns[entry])] += weight
     # Most n-grams occur a few times, so those logarithms are taken once.
     for count in range(1, _FEW):
         of_few[count] = np.log((1 + total) / (1 + count)) + 1
@@ -88,7 +100,7 @@ def _inverse_frequency(
         idf[column] = of_few[few] if few == seen else np.log((1 + total) / (1 + seen)) + 1
 
 
-@kernel()
+@kernel(_nrt=False)
 def _tfidf_rows(
     starts: Array,
     columns: Array,
@@ -102,16 +114,22 @@ def _tfidf_rows(
     """Write the L2-normalised TF-IDF of `rows` into the CSR arrays `indptr`, `indices` and `data`."""
     written = np.uint64(0)
     for position in range(len(rows)):
-        first, squares = written, 0.0
-        start, end = np.uint64(starts[rows[position]]), np.uint64(starts[rows[position] + 1])
-        # The look-ups come first, so that the processor can wait for many of them at once.
-        for entry in range(start, end):
-            data[first + entry - start] = frequency[entry] * idf[np.uint32(columns[entry])]
-        for entry in range(start, end):
-            value = data[first + entry - start]
+        _prefetch_ahead(columns, starts, rows, position)
+        _prefetch_ahead(frequency, starts, rows, position)
+        first, squares, unseen = written, 0.0, False
+        for entry in range(np.uint64(starts[rows[position]]), np.uint64(starts[rows[position] + 1])):
+            value = frequency[entry] * idf[np.uint32(columns[entry])]
             indices[written], data[written] = columns[entry], value
-            written += np.uint64(value != 0)
+            written += np.uint64(1)
             squares += value * value
+            unseen |= value == 0
+        # Zeros are dropped afterwards, so that no look-up above waits for the one before it.
+        if unseen:
+            end, written = written, first
+            for entry in range(first, end):
+                value = data[entry]
+                indices[written], data[written] = indices[entry], value
+                written += np.uint64(value != 0)
         scale = np.float32(1 / np.sqrt(squares))
         for entry in range(first, written):
             data[entry] *= scale
@@ -167,13 +185,21 @@ def _batches(texts: Sequence[str]) -> Iterator[Sequence[str]]:
     return (texts[start:end] for start, end in pairwise(bounds))
 
 
+@inlined
+def _first_slot(key: np.uint64, mask: int) -> Any:
+    return np.int64(key >> np.uint64(1)) & mask
+
+
 @kernel()
 def _look_up(keys: Array, slots: Array, known: Array, size: int, grow: bool, columns: Array) -> int:
     """Write each key's column into `columns`, and return the vocabulary's new size."""
-    mask = len(slots) - 1
+    mask, last = len(slots) - 1, len(keys) - 1
     for position in range(len(keys)):
+        # A large vocabulary outgrows the cache, so each look-up is started early, in its two steps.
+        prefetch(slots, _first_slot(keys[min(position + 16, last)], mask))
+        prefetch(known, slots[_first_slot(keys[min(position + 8, last)], mask)])
         key = keys[position]
-        slot = np.int64(key >> np.uint64(1)) & mask
+        slot = _first_slot(key, mask)
         while slots[slot] != _FREE and known[slots[slot]] != key:
             slot = (slot + 1) & mask
         if grow and slots[slot] == _FREE:
