@@ -5,7 +5,8 @@ import threading
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array
+from scipy.optimize import minimize
+from scipy.sparse import csr_array, hstack
 
 from sensitune.core.errors import InputError
 from sensitune.linear.problem import Classes, Problem, Values
@@ -124,3 +125,26 @@ def test_ctrl_c_stops_a_kernel_that_would_run_for_hours():
         timer.join()
         signal.signal(signal.SIGINT, before)
     assert threading.active_count() <= threads
+
+
+@pytest.mark.parametrize("solver", ["L1R_L2LOSS_SVC", "L1R_LR"])
+def test_a_few_nearly_equal_columns_in_many_rows_do_not_stall_the_l1_penalty(solver):
+    random, rows, cost = np.random.default_rng(0), 20_000, 2
+    y = random.integers(2, size=rows)
+    cues = (1 + 0.02 * (y[:, None] + random.normal(size=(rows, 8)))).astype(np.float32)
+    # Too faint to earn a weight. They make the matrix as wide as a text's.
+    words = csr_array((np.full(rows, 2.0**-10), (np.arange(rows), np.arange(rows) % 5000)))
+    X = hstack([csr_array(cues), words], format="csr")
+    wide = problem_for(solver, X, y).solve(solver, cost)
+
+    def split_objective(parts):
+        """Each weight is the difference of two positive parts, which makes the penalty smooth."""
+        weights = parts[:9] - parts[9:]
+        margins = (2 * y - 1) * (cues @ weights[:8] + weights[8])
+        losses = np.logaddexp(0, -margins) if solver == "L1R_LR" else np.maximum(1 - margins, 0) ** 2
+        return parts.sum() + cost * losses.sum()
+
+    best = minimize(split_objective, np.zeros(18), method="SLSQP", bounds=[(0, None)] * 18, tol=1e-9)
+    assert wide.converged
+    assert wide.iterations < 500
+    assert objective(solver, X, y, cost, wide.weights, wide.intercept) == pytest.approx(best.fun, rel=1e-3)
