@@ -3,10 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sensitune.models.extraction.features import encode
-from sensitune.models.extraction.kernels import SPAN_PLACES, weight_table
-from sensitune.models.extraction.mining import WorkingSet
 from sensitune.models.extraction.scorer import place_count, scan
+from sensitune.models.extraction.span_features import SPAN_PLACES
+from sensitune.models.extraction.span_search import weight_table
 from sensitune.models.extraction.tokens import tokenize
+from sensitune.models.extraction.working_set import WorkingSet
 from tests.extraction.synthetic import invoices, trained
 
 quick = settings(max_examples=25)

@@ -199,3 +199,13 @@ def test_line_items_are_numbered_by_rows_or_by_columns(fields, items):
 def test_bad_settings_are_refused(params):
     with pytest.raises(InputError):
         family_of(TRAIN).check_params(params)
+
+
+def test_a_fit_is_the_same_after_another_solver_has_had_its_rows():
+    rows, sparse = np.arange(len(TRAIN)), {"solver": "L1R_L2LOSS_SVC"}
+    learner = learner_of(TRAIN, TEST)
+    learner.fit(rows, {}, None)
+    shared, alone = learner.fit(rows, sparse, None), trained(TRAIN, TEST, sparse)
+    assert shared.predict(None).documents() == alone.predict(None).documents()
+    for one, other in zip(shared.mined, alone.mined, strict=True):
+        assert np.array_equal(one.last.working.spans, other.last.working.spans)

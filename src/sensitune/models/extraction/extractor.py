@@ -11,8 +11,8 @@ from sensitune.core.spans import ABSENT, SpanPredictions
 from sensitune.core.types import Array, Rows, State
 from sensitune.models.extraction.features import EncodedTexts, encode
 from sensitune.models.extraction.field_profile import FieldProfile
-from sensitune.models.extraction.kernels import without_overlaps
 from sensitune.models.extraction.scorer import ScoredSpans, SpanScorer, scan
+from sensitune.models.extraction.span_search import without_overlaps
 
 # `predict` encodes about this many characters at a time.
 _BATCH = 2_000_000

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sensitune.core.types import Array
-from sensitune.models.extraction.kernels import number_as_met
+from sensitune.models.extraction.span_features import number_as_met
 from sensitune.models.extraction.token_vectors import TokenVectors
 from sensitune.models.extraction.tokens import EDGE, LINE, SPACE, WIDE, Tokens, is_unspaced, tokenize
 
@@ -41,7 +41,7 @@ class EncodedTexts:
     # The hash buckets that occur in these documents, and the position of every bucket among them, or 0.
     buckets: Array
     positions: Array
-    # (tokens, 8) hashes that the features of a whole span are made of; `kernels` names the columns.
+    # (tokens, 8) hashes that the features of a whole span are made of; `span_features` names the columns.
     token_hashes: Array
     # A pretrained encoder's view of the tokens, in the family that has one.
     vectors: TokenVectors | None = None

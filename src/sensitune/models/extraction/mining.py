@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
-from typing import Self
 
 import numpy as np
 
@@ -14,24 +13,16 @@ from sensitune.linear.matrix import PlainCsr
 from sensitune.linear.problem import Classes, Problem, Solution
 from sensitune.linear.solvers import gives_probabilities, objective_of
 from sensitune.models.extraction.examples import FieldExamples
-from sensitune.models.extraction.features import OWN_FEATURES, EncodedTexts
+from sensitune.models.extraction.features import EncodedTexts
 from sensitune.models.extraction.field_profile import RARE, FieldProfile
-from sensitune.models.extraction.kernels import (
-    number_columns,
-    quantised,
-    span_entries,
-    sum_repeats,
-    whole_span_scores,
-)
 from sensitune.models.extraction.scorer import (
-    NO_SPANS,
     ScoredSpans,
     SpanScorer,
-    place_count,
     scan,
     span_keys,
 )
-from sensitune.models.extraction.tokens import LINE
+from sensitune.models.extraction.span_search import quantised
+from sensitune.models.extraction.working_set import WorkingSet
 
 # In tokens: a value this short is never left out of the search as a stray label.
 _MIN_LENGTH_LIMIT = 16
@@ -49,45 +40,6 @@ _ROUGH_PARTS = 4
 _REACH_QUANTILE = 0.9
 # Brings log odds near the scale of hinge margins, so that one floor and one threshold serve every solver.
 _LOGISTIC_SCALE = 1 / 3
-
-
-@dataclass(frozen=True)
-class WorkingSet:
-    """Holds the spans that a field is trained on, as the rows of a matrix.
-
-    Rows and columns are only ever appended, so each solution warm-starts the next.
-    """
-
-    spans: Array
-    gold: Array
-    matrix: PlainCsr
-    # The feature in each column.
-    places: Array
-
-    @classmethod
-    def empty(cls) -> Self:
-        nothing = np.empty(0, np.int32)
-        matrix = PlainCsr(np.empty(0, np.float32), nothing, np.zeros(1, np.int64), (0, 0))
-        return cls(NO_SPANS, np.empty(0, bool), matrix, nothing)
-
-    def extended(self, encoded: EncodedTexts, negatives: Array, gold: Array = NO_SPANS) -> Self:
-        """Return a working set with these spans added."""
-        spans, old = np.concatenate([gold, negatives]), self.matrix
-        if not len(spans):
-            return self
-        values, indices, pointers = span_entries(
-            encoded.features, OWN_FEATURES, encoded.token_hashes, LINE, spans
-        )
-        places = number_columns(indices, self.places, place_count(encoded))
-        sum_repeats(values, indices, pointers, len(places))
-        matrix = PlainCsr(
-            np.concatenate([old.data, values[: pointers[-1]]]),
-            np.concatenate([old.indices, indices[: pointers[-1]]]),
-            np.concatenate([old.indptr, len(old.data) + pointers[1:]]),
-            (len(self.spans) + len(spans), len(places)),
-        )
-        labels = np.concatenate([self.gold, np.arange(len(spans)) < len(gold)])
-        return type(self)(np.concatenate([self.spans, spans]), labels, matrix, places)
 
 
 @dataclass(frozen=True)
@@ -271,8 +223,7 @@ def _quantised_scorer(
     scaled = solution.weights[:, 0] * np.float32(scale)
     dense, weights = scaled[: -len(working.places)], scaled[-len(working.places) :]
     keys, levels, unit = quantised(weights, working.places, training.encoded.buckets)
-    rows, gold = working.matrix, np.flatnonzero(working.gold)
-    reaches = np.sort(whole_span_scores(rows.data, rows.indices, rows.indptr, working.places, gold, weights))
+    reaches = np.sort(working.gold_span_scores(weights))
     reach = max(float(reaches[int(_REACH_QUANTILE * len(reaches))]), 0.0)
     intercept, vector_weights = float(solution.intercept[0]) * scale, dense.copy() if len(dense) else None
     return SpanScorer(keys, levels, unit, intercept, reach, training.longest, vector_weights)

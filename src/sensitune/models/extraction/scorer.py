@@ -8,15 +8,8 @@ import numpy as np
 
 from sensitune.core.types import Array, Rows, State
 from sensitune.models.extraction.features import OWN_FEATURES, EncodedTexts
-from sensitune.models.extraction.kernels import (
-    INSIDE,
-    ROLES,
-    SPAN_PLACES,
-    best_spans,
-    spans_found,
-    token_scores,
-    weight_table,
-)
+from sensitune.models.extraction.span_features import INSIDE, ROLES, SPAN_PLACES
+from sensitune.models.extraction.span_search import best_spans, spans_found, token_scores, weight_table
 from sensitune.models.extraction.tokens import LINE
 
 NO_SPANS = np.empty((0, 2), np.int64)
