@@ -123,6 +123,11 @@ def test_importance(importance, expected):
     assert expected in with_search(importance=importance)
 
 
+def test_no_candidate_is_said_to_do_worse_where_nothing_matters():
+    assert "do worse" in with_search(fit="overfitting")
+    assert "do worse" not in with_search(fit="overfitting", importance={})
+
+
 def test_ties_and_failures_are_counted_apart():
     text = said(SHAPES["random search"]())
     assert "2 of the other 57 candidates tie with the best." in text

@@ -177,7 +177,8 @@ def rounds(summary: Summary, words: Wording) -> Listing:
 def _result_text(candidate: CandidateSummary, search: SearchSummary) -> str:
     if candidate["rank"] is None:
         return why_unranked(candidate)
-    place = "best" if is_winner(candidate, search) else "tied" if candidate["tied_with_best"] else ""
+    is_tied = candidate["tied_with_best"] or search["importance"] == {}
+    place = "best" if is_winner(candidate, search) else "tied" if is_tied else ""
     return ", ".join(filter(None, [place, "" if candidate["converged"] else "not converged"]))
 
 

@@ -153,7 +153,7 @@ def _fit(summary: Summary, words: Wording) -> str:
     if best is None or best["train_score"] is None:
         return ""
     trained = f"{words.numbers.number(best['train_score'])} on its own training data"
-    if search["fit"] == "overfitting":
+    if search["fit"] == "overfitting" and not all_tie(search):
         return (
             f"The winner overfits, scoring {trained}, and candidates that fit more closely do worse: try "
             "stronger regularisation or a simpler model."
