@@ -150,12 +150,25 @@ def test_wrong_labels_are_reviewed_first_and_the_gain_holds_the_outcome():
     assert first(library.plan(clean, budget=400)) == "nothing"
 
 
+def test_the_plan_promises_no_more_of_a_review_than_the_review_does():
+    X, y = make_classification(500, n_features=8, class_sep=0.6, flip_y=0, random_state=1)
+    planned = library.plan(library.dataset_sensitivity(None, X, y, family="linear", **SMALL), budget=300)
+    step = actions(planned.summary)["review_labels"]
+    message = library.review(planned, count=step["labels"]).message
+    assert message.startswith("No wrong labels show clearly")
+    assert step["gain"]["low"] <= 0 < step["gain"]["high"]
+    assert f"should hold about {step['wrong']:,.0f} of them" in message
+
+
 def test_random_labels_earn_no_spending():
     texts = tickets(1000)[0]
     result = library.dataset_sensitivity(
         None, texts, np.random.default_rng(0).integers(2, size=1000), budget=500, **SMALL
     )
     assert first(result) == "nothing" and "not clearly better than guessing" in " ".join(repr(result).split())
+    assert {
+        actions(result.summary)[kind]["gain"]["value"] for kind in ("review_labels", "random_labels")
+    } == {0}
 
 
 def test_a_model_that_lost_is_switched_first():

@@ -68,7 +68,7 @@ def _most_suspect(run: Snapshot, count: int, jobs: int | None, progress: bool) -
         message += (
             f" The {len(listed):,} listed should hold about {suspects.chances[listed].sum():,.0f} of them."
         )
-    if (in_test := suspects_in_test(run)) and _shows(in_test):
+    if (in_test := suspects_in_test(run)) and in_test.show_clearly:
         message += (
             f" {_estimate(in_test, 'test')} They are not listed, since correcting only "
             "those that the model disputes would flatter it. To check a random sample of them, add --test."
@@ -91,15 +91,10 @@ def _test_sample(run: Snapshot, count: int) -> Review:
     return Review(columns, rows, message, suspects.total, suspects.interval)
 
 
-def _shows(suspects: Suspects) -> bool:
-    """Return whether the interval stands clear of zero."""
-    return suspects.interval[0] >= max(1, suspects.total / 10)
-
-
 def _estimate(suspects: Suspects, side: str) -> str:
     rows, wrong, (low, high) = len(suspects.chances), suspects.total, suspects.interval
     labelled = counted(rows, f"{side} row")
-    if _shows(suspects):
+    if suspects.show_clearly:
         return (
             f"An estimated {wrong:,.0f} of the {labelled} ({wrong / rows:.1%}) have a wrong label, with a "
             f"95% interval of {low:,.0f} to {high:,.0f}."

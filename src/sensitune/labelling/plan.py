@@ -193,14 +193,15 @@ class _Planner:
         found = np.minimum(multiples * expected[:count].sum(), count)
         draws = np.outer(np.outer(draws, found), np.exp(CORRECTION_DRIFT * normal_scores(len(found))))
         gain = central(wrong * self.sign * max(self.sign * each["value"], 0), draws, self.confidence)
-        return self.action("review_labels", self._within_range(gain), count) | {"wrong": wrong}
+        if not suspects.show_clearly:
+            gain = enclosing(gain["value"] or 0, 0, gain["low"] or 0, gain["high"] or 0)
+        gain = self._if_learnable(self._within_range(gain))
+        # The number that `review` gives for the same list.
+        return self.action("review_labels", gain, count) | {"wrong": float(expected[:count].sum())}
 
     def more_labels(self, kind: ActionKind, worths: Array) -> Action:
         gain = self.forecast.at(self.labels, worths)["gain"]
-        if not self.curve["beats_chance"]:
-            # Nothing shows yet that the labels can be learned.
-            gain = enclosing(0, gain["low"] or 0, gain["high"] or 0)
-        return self.action(kind, gain, self.labels)
+        return self.action(kind, self._if_learnable(gain), self.labels)
 
     def label_test_set(self) -> Action:
         """Label enough to halve the test score's interval. That improves no model."""
@@ -230,6 +231,10 @@ class _Planner:
     def _price(self, labels: int) -> float | None:
         cost = self.scoring.questions.label_cost
         return None if cost is None else labels * cost
+
+    def _if_learnable(self, gain: Estimate) -> Estimate:
+        """Expect nothing of work on labels until something shows that they can be learned."""
+        return gain if self.curve["beats_chance"] else enclosing(0, gain["low"] or 0, gain["high"] or 0)
 
     def _within_range(self, gain: Estimate) -> Estimate:
         today = self.curve["today"]["score"]["value"] or 0

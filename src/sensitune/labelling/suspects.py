@@ -45,6 +45,11 @@ class Suspects:
         low, high = np.minimum(self.total * self.mistakes.multiples[[0, -1]], len(self.chances)).tolist()
         return low, high
 
+    @property
+    def show_clearly(self) -> bool:
+        """Whether the interval stands clear of zero."""
+        return self.interval[0] >= max(1, self.total / 10)
+
     def ranking(self) -> Rows:
         return np.lexsort((-self.disagreement, -self.chances))
 
