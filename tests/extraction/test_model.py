@@ -53,6 +53,13 @@ def test_every_solver_learns(solver):
     assert f1_of(fit.predict(None), test) > 0.9
 
 
+def test_stored_keys_out_of_range_are_refused():
+    state = trained(TRAIN).state(standalone=True)
+    state["fields"]["0"]["scorer"]["keys"][-1] = 2**31
+    with pytest.raises(InputError, match="altered"):
+        ExtractorFamily.restore(None, state, None).predict([TEST[0][0]])
+
+
 def test_a_stored_model_predicts_to_the_last_bit(tmp_path):
     fit = trained(TRAIN, TEST)
     write_state(tmp_path / "model", fit.state(standalone=False))

@@ -6,13 +6,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from sensitune.core.errors import InputError
 from sensitune.core.types import Array, Rows, State
-from sensitune.models.extraction.features import OWN_FEATURES, EncodedTexts
+from sensitune.models.extraction.features import OWN_FEATURES, TOKEN_BITS, EncodedTexts
 from sensitune.models.extraction.span_features import INSIDE, ROLES, SPAN_PLACES
 from sensitune.models.extraction.span_search import best_spans, spans_found, token_scores, weight_table
 from sensitune.models.extraction.tokens import LINE
 
 NO_SPANS = np.empty((0, 2), np.int64)
+_KEYS = SPAN_PLACES + (ROLES << TOKEN_BITS)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,11 @@ class SpanScorer:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**{**state, "keys": np.cumsum(state["keys"], dtype=np.int64)})
+        keys = np.cumsum(state["keys"], dtype=np.int64)
+        # Kernels check no bounds.
+        if keys.shape != state["weights"].shape or not ((keys >= 0) & (keys < _KEYS)).all():
+            raise InputError("The model's weights were altered. Repeat the command that made it.")
+        return cls(**{**state, "keys": keys})
 
 
 def place_count(encoded: EncodedTexts) -> int:
